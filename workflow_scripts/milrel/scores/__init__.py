@@ -1,0 +1,1 @@
+"""Patch scores: applying trained models to slides."""

@@ -1,0 +1,1 @@
+"""The files under `results`, through which the stages meet."""

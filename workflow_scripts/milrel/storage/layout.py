@@ -1,0 +1,80 @@
+"""Where each result lives. Nothing else spells out a path under `results`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+# Datasets share the results folder with these, so none may take their names.
+SHARED_FOLDERS = ("encoders", "logs", "paper", "report", "tables")
+
+
+@dataclass(frozen=True)
+class DatasetLayout:
+    root: Path
+
+    def tiles(self, slide_id: str) -> Path:
+        return self.root / "tiles" / f"{slide_id}.h5"
+
+    def overview(self, slide_id: str) -> Path:
+        """A plain picture of all of level 0. Slides known only by imported features have none."""
+        return self.root / "overviews" / f"{slide_id}.jpg"
+
+    def thumbnail(self, slide_id: str) -> Path:
+        """The overview with the tissue outline and the tile grid."""
+        return self.root / "thumbnails" / f"{slide_id}.jpg"
+
+    def features(self, encoder: str, slide_id: str) -> Path:
+        return self.root / "features" / encoder / f"{slide_id}.h5"
+
+    def labels(self, slide_id: str) -> Path:
+        return self.root / "labels" / f"{slide_id}.h5"
+
+    def overlay(self, slide_id: str) -> Path:
+        """The overview with the annotation, the tiled tissue and the patch labels."""
+        return self.root / "overlays" / f"{slide_id}.jpg"
+
+    def candidate(self, encoder: str, model: str, seed: int, weight_decay: float, fold: int) -> Path:
+        """The folder of one training, among which tuning chooses."""
+        return self.root / "candidates" / encoder / model / f"seed{seed}" / f"wd{weight_decay!r}-fold{fold}"
+
+    def run(self, encoder: str, model: str, seed: int) -> Path:
+        return self.root / "runs" / encoder / model / f"seed{seed}"
+
+    def metrics(self, encoder: str, model: str) -> Path:
+        """The folder of one model's per-slide metrics, over all its seeds."""
+        return self.root / "metrics" / encoder / model
+
+    @property
+    def synthetic(self) -> Path:
+        """The slides and annotations of a dataset that milrel generates."""
+        return self.root / "synthetic"
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+
+    def dataset(self, name: str) -> DatasetLayout:
+        return DatasetLayout(self.root / name)
+
+    def encoder(self, name: str) -> Path:
+        return self.root / "encoders" / name
+
+    def table(self, name: str) -> Path:
+        return self.root / "tables" / f"{name}.csv"
+
+    @property
+    def paper(self) -> Path:
+        return self.root / "paper"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    @property
+    def state(self) -> Path:
+        """The workflow's own records of what is done."""
+        return self.root / ".milrel"

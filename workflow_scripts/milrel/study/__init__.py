@@ -1,0 +1,1 @@
+"""The study that a user describes: its config, manifests and splits."""

@@ -1,0 +1,85 @@
+"""A validated study: its settings, and the slides of each dataset."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from milrel.storage.layout import Layout
+from milrel.study.config import IMPORTED, Config, DatasetConfig, Options, Section
+
+Split = Literal["train", "val", "test"]
+
+
+class Slide(Section):
+    id: str  # as typed, and safe as a file name
+    label: str  # one of the dataset's classes, spelt as in the config; empty only for `milrel predict`
+    patient: str  # the slide's id where nothing names a patient
+    split: Split  # under cross-validation: `train` or `val`, its role whenever its fold is not under test
+    fold: int = 0  # under cross-validation: the fold, from 1, in which it is tested
+    image: Path | None = None
+    features: Path | None = None  # made elsewhere; `image` may stand beside it, for scale and pictures
+    annotation: Path | None = None
+    mpp: float | None = None
+    partly_annotated: bool = False
+
+
+class Fold(NamedTuple):
+    number: int  # 0 for the one split of a study that does not cross-validate
+    train: tuple[Slide, ...]
+    val: tuple[Slide, ...]
+    test: tuple[Slide, ...]
+
+
+class Cohort(Section):
+    name: str
+    settings: DatasetConfig
+    slides: tuple[Slide, ...]  # sorted by id, so that the manifest's order means nothing
+    excluded: dict[str, str] = {}  # the reason, by slide id; these are not among `slides`
+
+    @property
+    def is_imported(self) -> bool:
+        return any(slide.features for slide in self.slides)
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        numbers = range(1, self.settings.folds + 1) if self.settings.folds else [0]
+        return tuple(self.fold(number) for number in numbers)
+
+    def fold(self, number: int) -> Fold:
+        roles: dict[Split, list[Slide]] = {"train": [], "val": [], "test": []}
+        for slide in self.slides:
+            roles["test" if number and slide.fold == number else slide.split].append(slide)
+        return Fold(number, tuple(roles["train"]), tuple(roles["val"]), tuple(roles["test"]))
+
+    @property
+    def test_slides(self) -> tuple[Slide, ...]:
+        """The slides that every run scores: under cross-validation, all of them."""
+        return self.slides if self.settings.folds else self.fold(0).test
+
+    def class_index(self, slide: Slide) -> int:
+        return self.settings.classes.index(slide.label)
+
+    def is_negative(self, slide: Slide) -> bool:
+        return slide.label == self.settings.negative_class
+
+    def has_labels(self, slide: Slide) -> bool:
+        """Whether the slide gets a label file. A negative slide needs no annotation to be all zeros."""
+        return slide.annotation is not None or self.is_negative(slide)
+
+
+class Study(Section):
+    config: Config
+    cohorts: dict[str, Cohort]
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.config.results)
+
+    def encoders(self, dataset: str) -> tuple[str, ...]:
+        if self.cohorts[dataset].is_imported:
+            return (IMPORTED,)
+        return tuple(encoder.name for encoder in self.config.encoders)
+
+    def model_options(self, dataset: str, model: str) -> Options:
+        """The options that the user set for `model`; the dataset's own come first."""
+        [entry] = (entry for entry in self.config.models if entry.name == model)
+        return entry.options | self.cohorts[dataset].settings.model_options.get(model, {})
