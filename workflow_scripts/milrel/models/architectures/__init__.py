@@ -1,0 +1,1 @@
+"""One model a file: its last class."""

@@ -1,0 +1,38 @@
+"""From a model's description to a torch module."""
+
+import importlib
+import importlib.util
+import sys
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from milrel.errors import InputError
+from milrel.models.base import MILModel, Task
+from milrel.models.catalogue import BUILT_IN_PACKAGE, Architecture
+
+
+def build_model(architecture: Architecture, task: Task, options: dict[str, Any]) -> MILModel:
+    if architecture.is_built_in:
+        module = importlib.import_module(f"{BUILT_IN_PACKAGE}.{architecture.name}")
+    else:
+        module = _import_users_file(architecture.file)
+    model_class = getattr(module, architecture.class_name)
+    if not issubclass(model_class, MILModel):
+        raise InputError(
+            f"{architecture.file}: its last class, {architecture.class_name}, "
+            "must extend milrel.models.base.MILModel"
+        )
+    return model_class(task, **options)
+
+
+@cache
+def _import_users_file(file: Path) -> ModuleType:
+    sys.path.append(str(file.parent))  # so that it can import the files beside it
+    spec = importlib.util.spec_from_file_location(f"milrel_user_model_{file.stem}", file)
+    if spec is None or spec.loader is None:
+        raise InputError(f"{file}: a model file's name must end in .py")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
