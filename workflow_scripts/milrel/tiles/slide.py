@@ -1,0 +1,93 @@
+"""A slide's scale and size, from its header, and the tile size that follows from them."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import openslide
+from openslide import OpenSlide
+
+from milrel.errors import InputError
+from milrel.study.config import TileConfig
+from milrel.tiles.limits import MAX_SLIDE_SIDE, MAX_TILES
+from milrel.tiles.pixels import open_slide
+
+# Microns per pixel. Outside these lie a printer's dots per inch and mistaken units, but no microscope.
+_FINEST_MPP, _COARSEST_MPP = 0.05, 40
+_SCALE_TOLERANCE = 0.1  # a level this near to the wanted scale is used as it is
+_SQUARE_TOLERANCE = 0.05
+_STATE_THE_SCALE = "give its microns per pixel in the manifest's `mpp` column"
+
+
+@dataclass(frozen=True)
+class SlideGeometry:
+    mpp: float  # microns per level-0 pixel
+    size: tuple[int, int]  # width and height of level 0
+    bounds_origin: tuple[int, int]  # the level-0 point that QuPath calls (0, 0)
+    patch_size_level0: int
+
+
+def inspect_slide(path: Path, mpp: float | None, settings: TileConfig) -> SlideGeometry:
+    """Read the header alone, and refuse a slide that cannot be tiled. `mpp` overrides the file's scale."""
+    with open_slide(path) as slide:
+        size, origin = slide_size(slide, path), bounds_origin(slide)
+        mpp = slide_scale(slide, path, mpp)
+    side = _tile_side(path, mpp, settings)
+    places = math.ceil(size[0] / side) * math.ceil(size[1] / side)
+    if places > MAX_TILES:
+        raise InputError(
+            f"{path}: its grid would have {places:,} tiles, and the limit is {MAX_TILES:,}; "
+            f"check its scale ({mpp:.4g} um/px), or raise `tiles.size` or `tiles.mpp`"
+        )
+    return SlideGeometry(mpp, size, origin, side)
+
+
+def slide_size(slide: OpenSlide, path: Path) -> tuple[int, int]:
+    width, height = slide.dimensions
+    if max(width, height) > MAX_SLIDE_SIDE:
+        raise InputError(
+            f"{path}: it is {width:,} x {height:,} px, and the limit is {MAX_SLIDE_SIDE:,} a side"
+        )
+    return width, height
+
+
+def bounds_origin(slide: OpenSlide) -> tuple[int, int]:
+    return (
+        int(slide.properties.get(openslide.PROPERTY_NAME_BOUNDS_X, 0)),
+        int(slide.properties.get(openslide.PROPERTY_NAME_BOUNDS_Y, 0)),
+    )
+
+
+def slide_scale(slide: OpenSlide, path: Path, mpp: float | None) -> float:
+    """Microns per level-0 pixel: `mpp` if given, else the file's. Objective power is no guide to it."""
+    source = "the file" if mpp is None else "the manifest"
+    if mpp is None:
+        across = float(slide.properties.get(openslide.PROPERTY_NAME_MPP_X, 0))
+        down = float(slide.properties.get(openslide.PROPERTY_NAME_MPP_Y, across))
+        if not across:
+            raise InputError(f"{path}: the file states no scale; {_STATE_THE_SCALE}")
+        if not math.isclose(across, down, rel_tol=_SQUARE_TOLERANCE):
+            raise InputError(
+                f"{path}: its pixels are not square ({across:.4g} x {down:.4g} um); "
+                f"resample it or, if the file is mistaken, {_STATE_THE_SCALE}"
+            )
+        mpp = (across + down) / 2
+    if not _FINEST_MPP <= mpp <= _COARSEST_MPP:
+        raise InputError(
+            f"{path}: {source} states {mpp:.3g} um/px, which no scanner gives; {_STATE_THE_SCALE}"
+        )
+    return mpp
+
+
+def _tile_side(path: Path, mpp: float, settings: TileConfig) -> int:
+    """The side of a tile in level-0 pixels."""
+    downsample = settings.mpp / mpp
+    halved = 2 ** max(0, round(math.log2(downsample)))
+    if round(abs(halved / downsample - 1), 9) <= _SCALE_TOLERANCE:
+        return settings.size * halved
+    if downsample < 1:
+        raise InputError(
+            f"{path}: at {mpp:.3g} um/px it is too coarse for tiles at {settings.mpp:g} um/px; "
+            f"use a finer scan, raise `tiles.mpp` or, if that scale is wrong, {_STATE_THE_SCALE}"
+        )
+    return round(settings.size * downsample)
