@@ -34,6 +34,7 @@ class Cohort(Section):
     settings: DatasetConfig
     slides: tuple[Slide, ...]  # sorted by id, so that the manifest's order means nothing
     excluded: dict[str, str] = {}  # the reason, by slide id; these are not among `slides`
+    splits_file: Path | None = None  # where milrel keeps the splits, if it made them from a manifest
 
     @property
     def is_imported(self) -> bool:

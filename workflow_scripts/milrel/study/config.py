@@ -1,9 +1,21 @@
 """The keys of `config.yaml`, with their defaults and limits."""
 
+from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from milrel.study.spelling import class_key, listing
 
 PAPER_MODELS = (
     *("abmil", "clam", "dtfd", "acmil", "madmil", "max_pool", "mean_pool"),
@@ -17,6 +29,33 @@ IMPORTED = "imported"
 # Names become folders and wildcards.
 Name = Annotated[str, Field(pattern=r"^\w[\w.+-]*$", max_length=100)]
 Options = dict[str, Any]
+Text = Annotated[str, Field(pattern=r"\S")]
+
+
+def as_list(value: object) -> list[Any]:
+    """`seeds: 1` means `seeds: [1]`."""
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _refuse_repeats(items: Iterable[Any], key: Callable[[Any], Hashable]) -> None:
+    seen = set()
+    for item in items:
+        if key(item) in seen:
+            raise ValueError(f"{item!r} is listed twice")
+        seen.add(key(item))
+
+
+def _one_or_more(items: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not items:
+        raise ValueError("the list is empty")
+    names = (getattr(item, "name", item) for item in items)
+    _refuse_repeats(names, key=lambda name: name.casefold() if isinstance(name, str) else name)
+    return items
+
+
+_Item = TypeVar("_Item")
+AnyNumberOf = Annotated[tuple[_Item, ...], BeforeValidator(as_list)]
+Distinct = Annotated[tuple[_Item, ...], BeforeValidator(as_list), AfterValidator(_one_or_more)]
 
 
 class Section(BaseModel):
@@ -26,34 +65,58 @@ class Section(BaseModel):
 class Regions(Section):
     """Annotation classes that mark the region, that are cut out of it, and that have no bearing on it."""
 
-    include: tuple[str, ...]
-    exclude: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
+    include: AnyNumberOf[str]
+    exclude: AnyNumberOf[str] = ()
+    ignore: AnyNumberOf[str] = ()
+
+    @model_validator(mode="after")
+    def _give_each_class_one_role(self) -> Self:
+        if not self.include:
+            raise ValueError("`include` is empty")
+        roles = (self.include, self.exclude, self.ignore)
+        _refuse_repeats((name for role in roles for name in sorted(set(role))), key=str)
+        return self
 
 
 class Synthetic(Section):
     """How many slides milrel draws for each split, in place of a manifest."""
 
-    train: int = Field(16, ge=1)
-    val: int = Field(4, ge=1)
-    test: int = Field(12, ge=1)
+    train: int = Field(16, ge=1, le=10_000)
+    val: int = Field(4, ge=1, le=10_000)
+    test: int = Field(12, ge=1, le=10_000)
     side: int = Field(3072, ge=1024, le=16384)  # level-0 pixels
 
 
 class DatasetConfig(Section):
     manifest: Path | None = None
     synthetic: Synthetic | None = None
-    classes: tuple[str, ...]
+    classes: Distinct[Text]
     negative_class: str | None = None
     regions: Regions | None = None
     folds: int | None = Field(None, ge=2, le=20)
     imported_tile_size: int | None = Field(None, gt=0)  # level-0 pixels, for feature files that state none
     model_options: dict[Name, Options] = {}
 
+    @field_validator("classes")
+    @classmethod
+    def _tell_classes_apart(cls, classes: tuple[str, ...]) -> tuple[str, ...]:
+        _refuse_repeats(classes, key=class_key)
+        return classes
+
+    @field_validator("negative_class")
+    @classmethod
+    def _spell_as_in_classes(cls, name: str | None, info: ValidationInfo) -> str | None:
+        if name is None or "classes" not in info.data:
+            return name
+        for known in info.data["classes"]:
+            if class_key(known) == class_key(name):
+                return known
+        raise ValueError(f"{name!r} is not one of the classes, {listing(info.data['classes'])}")
+
 
 class EncoderConfig(Section):
     name: Name
-    source: str  # a preset, a timm name or a Hugging Face repository
+    source: Text  # a preset, a timm name or a Hugging Face repository
     weights: Path | None = None  # a local safetensors file or model folder, in place of the download
 
 
@@ -77,7 +140,7 @@ class LabelConfig(Section):
 class TrainingConfig(Section):
     epochs: int = Field(50, ge=1)
     learning_rate: float = Field(1e-4, gt=0)
-    weight_decay: tuple[Annotated[float, Field(ge=0)], ...] = (1e-5, 1e-3)
+    weight_decay: Distinct[Annotated[float, Field(ge=0)]] = (1e-5, 1e-3)
 
 
 class Config(Section):
@@ -85,9 +148,9 @@ class Config(Section):
 
     datasets: dict[Name, DatasetConfig]
     results: Path = Path("results")
-    encoders: tuple[EncoderConfig, ...] = (EncoderConfig(name="resnet50", source="resnet50"),)
-    models: tuple[ModelConfig, ...] = tuple(ModelConfig(name=name, model=name) for name in PAPER_MODELS)
-    seeds: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...] = (1, 2, 3, 4, 5)
+    encoders: Distinct[EncoderConfig] = (EncoderConfig(name="resnet50", source="resnet50"),)
+    models: Distinct[ModelConfig] = tuple(ModelConfig(name=name, model=name) for name in PAPER_MODELS)
+    seeds: Distinct[Annotated[int, Field(ge=0, lt=2**32)]] = (1, 2, 3, 4, 5)
     tiles: TileConfig = TileConfig()
     labels: LabelConfig = LabelConfig()
     training: TrainingConfig = TrainingConfig()

@@ -1,0 +1,44 @@
+"""When two things that a user typed mean the same, and what a near miss may have meant."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+
+_WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0*)?")
+
+
+def text_key(text: str) -> str:
+    """Equal for texts that differ only in letter case, spacing or how accents are encoded."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def class_key(label: str) -> str:
+    """As `text_key`, and equal for `1`, `01` and `1.0`, which spreadsheets turn into each other."""
+    key = text_key(label)
+    number = _WHOLE_NUMBER.fullmatch(key)
+    return number[1] if number else key
+
+
+def listing(names: Iterable[str]) -> str:
+    return ", ".join(map(repr, names))
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """The end of a message about the unknown name `typed`."""
+    names = list(known)
+    close = get_close_matches(typed.casefold(), names, n=1, cutoff=0.7)
+    return f"did you mean {close[0]!r}?" if close else f"expected one of {listing(names)}"
+
+
+def locate(typed: str, folder: Path) -> Path:
+    """The absolute path that `typed` names, as seen from the absolute path `folder`.
+
+    A link to a file stays a link: formats such as MIRAX find their data beside the name they are opened by.
+    """
+    path = Path(typed.replace("\\", "/"))
+    path = path.expanduser() if path.parts[:1] == ("~",) else folder / path
+    if path.name == "..":
+        return path.resolve()
+    return path.parent.resolve() / path.name if ".." in path.parts else path

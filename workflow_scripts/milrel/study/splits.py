@@ -1,0 +1,153 @@
+"""Making splits and folds by patient, keeping them beside the manifest, and judging them fit to train on."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from milrel.errors import InputError
+from milrel.storage.atomic import write_text
+from milrel.study.cohort import Cohort, Slide, Split, Study
+from milrel.study.config import Section
+from milrel.study.dealing import deal
+from milrel.study.spelling import listing, text_key
+from milrel.study.text_files import read_text
+
+SHARES: dict[Split, float] = {"train": 7, "test": 2, "val": 1}
+ROLE_SHARES: dict[Split, float] = {"train": 7, "val": 1}  # of the folds that are not under test
+
+
+class Place(Section):
+    """Where a slide was put. Its patient is kept too, for later slides to join once this one has gone."""
+
+    patient: str
+    split: Split
+    fold: int = 0
+
+
+_PLACES = TypeAdapter(dict[str, Place])
+
+
+def splits_file(manifest: Path, folds: int | None) -> Path:
+    return manifest.with_suffix(f".{folds}folds.json" if folds else ".splits.json")
+
+
+def assign_splits(slides: Sequence[Slide], folds: int | None, kept_in: Path | None) -> list[Slide]:
+    """`slides` with their split and fold: as the file `kept_in` has them, and dealt where it does not."""
+    classes: dict[str, Counter[Hashable]] = defaultdict(Counter)
+    patients = [text_key(slide.patient) for slide in slides]
+    for patient, slide in zip(patients, slides, strict=True):
+        classes[patient][slide.label] += 1
+    kept = _patients_places(slides, kept_in, folds) if kept_in else {}
+    kept_splits = {patient: place.split for patient, place in kept.items()}
+
+    if folds:
+        numbers = range(1, folds + 1)
+        fold = deal(classes, dict.fromkeys(numbers, 1), {name: place.fold for name, place in kept.items()})
+        # A patient trains or validates in every fold but its own, and each of those needs its share.
+        services: dict[str, dict[Hashable, int]] = {
+            name: {(label, k): n for label, n in counts.items() for k in numbers if k != fold[name]}
+            for name, counts in classes.items()
+        }
+        split = deal(services, ROLE_SHARES, kept_splits)
+    else:
+        fold, split = dict.fromkeys(classes, 0), deal(classes, SHARES, kept_splits)
+    return [
+        slide.model_copy(update={"split": split[patient], "fold": fold[patient]})
+        for patient, slide in zip(patients, slides, strict=True)
+    ]
+
+
+def save_splits(study: Study) -> None:
+    """Keep the splits that milrel made. Slides that have left the manifest keep their entries."""
+    for cohort in study.cohorts.values():
+        if (path := cohort.splits_file) is None:
+            continue
+        kept = _read_places(path, cohort.settings.folds)
+        places = kept | {s.id: Place(patient=s.patient, split=s.split, fold=s.fold) for s in cohort.slides}
+        if places == kept:
+            continue
+        lines = (
+            f" {json.dumps(name, ensure_ascii=False)}: {place.model_dump_json(exclude_defaults=True)}"
+            for name, place in sorted(places.items())
+        )
+        try:
+            write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+        except OSError as error:
+            raise InputError(
+                f"{path}: the splits cannot be kept here ({error.strerror}); "
+                "copy the manifest to a folder that you can write to"
+            ) from error
+
+
+def _read_places(path: Path, folds: int | None) -> dict[str, Place]:
+    if not path.exists():
+        return {}
+    fix = "restore the file, or delete it to split all slides anew"
+    try:
+        places = _PLACES.validate_json(read_text(path))
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        cause = ": ".join(map(str, [*error["loc"], error["msg"]]))
+        raise InputError(f"{path}: is damaged ({cause}); {fix}") from failure
+    splits, numbers = (ROLE_SHARES, range(1, folds + 1)) if folds else (SHARES, range(1))
+    for name, place in places.items():
+        if place.split not in splits or place.fold not in numbers:
+            raise InputError(f"{path}: this study has no {_describe(place)}, where {name!r} is; {fix}")
+    return places
+
+
+def _patients_places(slides: Sequence[Slide], path: Path, folds: int | None) -> dict[str, Place]:
+    places = _read_places(path, folds)
+    firsts: dict[str, str] = {}
+    conflicts = []
+    for slide in slides:
+        if slide.id in places:
+            first = firsts.setdefault(text_key(slide.patient), slide.id)
+            here, there = _describe(places[slide.id]), _describe(places[first])
+            if here != there:
+                conflicts.append(
+                    f"{path}: {first!r} is kept in {there} and {slide.id!r} in {here}, but both are now "
+                    f"patient {slide.patient!r}; delete the entry of the slide that is to move, "
+                    "or the file to split all slides anew"
+                )
+    if conflicts:
+        raise InputError("\n".join(conflicts))
+    by_patient = {text_key(place.patient): place for place in places.values()}
+    by_patient |= {patient: places[first] for patient, first in firsts.items()}
+    return {name: by_patient[name] for name in {text_key(s.patient) for s in slides} & by_patient.keys()}
+
+
+def _describe(place: Place) -> str:
+    return f"fold {place.fold} ({place.split})" if place.fold else place.split
+
+
+def require_trainable(study: Study) -> None:
+    """Refuse a study in which some model could not be trained, tuned or rated on every class."""
+    if problems := [line for cohort in study.cohorts.values() for line in training_problems(cohort)]:
+        raise InputError("\n".join(problems))
+
+
+def training_problems(cohort: Cohort) -> Iterator[str]:
+    settings = cohort.settings
+    where = f"{settings.manifest}, dataset {cohort.name}" if settings.manifest else f"dataset {cohort.name}"
+    if len(settings.classes) < 2:
+        yield f"{where}: training needs two or more classes, not only {listing(settings.classes)}"
+    parts = {
+        f"{split} in fold {fold.number}" if fold.number else split: {s.label for s in getattr(fold, split)}
+        for fold in cohort.folds
+        for split in ("train", "val", "test")
+    }
+    for label in settings.classes:
+        if lacking := [part for part, labels in parts.items() if label not in labels]:
+            patients = len({text_key(slide.patient) for slide in cohort.slides if slide.label == label})
+            needed = max(settings.folds, 4) if settings.folds else 3
+            if patients < needed:
+                fix = f"it has {patients} of the {needed} patients that it needs"
+            elif cohort.splits_file:
+                fix = f"add slides of it, or delete {cohort.splits_file.name} to split all slides anew"
+            else:
+                fix = "move a patient of that class there"
+            yield f"{where}: class {label!r} has no slide in {', '.join(lacking)}; {fix}"
