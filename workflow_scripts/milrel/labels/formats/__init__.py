@@ -1,0 +1,1 @@
+"""One reader a file. Each has `NAME`, `SUFFIXES`, `recognises(path)` and `read(path, slide, tiles)`."""
