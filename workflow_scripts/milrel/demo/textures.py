@@ -40,7 +40,7 @@ _LESIONS = (
 
 
 def lesion_pattern(kind: int) -> Pattern:
-    """The pattern of the `kind`-th class. Once all are used, they come round again with larger, fewer nuclei."""
+    """The `kind`-th class's pattern. Once all are used, they come round again with larger nuclei."""
     lap, index = divmod(kind, len(_LESIONS))
     pattern, growth = _LESIONS[index], 1 + 0.6 * lap
     return pattern._replace(radius=pattern.radius * growth, nuclei=round(pattern.nuclei / growth**2))
@@ -57,7 +57,7 @@ def draw_texture(rng: np.random.Generator, pattern: Pattern, stains: np.ndarray,
     nuclei = _ellipses(rng, round(pattern.nuclei * rng.uniform(0.75, 1.25)), radius, pattern.elongation)
     solid = 1 - np.minimum(1, 1.6 * _ellipses(rng, pattern.lumina, pattern.lumen_radius, 1.2))
     grain = _noise(rng, 200, 200)
-    fibres = np.rot90(_noise(rng, 20, 120), rng.integers(2))
+    fibres = np.rot90(_noise(rng, 20, 120), int(rng.integers(2)))
     haematoxylin = pattern.basophilia + pattern.chromatin * nuclei * (1 + 0.2 * grain)
     eosin = pattern.eosin * (1 + 0.22 * fibres + 0.1 * grain) * (1 - 0.5 * nuclei)
     amounts = cv2.merge([haematoxylin * solid, eosin * (0.1 + 0.9 * solid), np.zeros_like(solid)])

@@ -12,7 +12,7 @@ _SAMPLES = 8  # along the side of a tile
 def tissue_tiles(mask: np.ndarray, size: tuple[int, int], side: int, min_tissue: float) -> np.ndarray:
     """The (N, 2) level-0 corners, row by row, of the tiles of which `min_tissue` or more is in `mask`.
 
-    `mask` (0 or 255) spans a slide of `size` level-0 pixels. What a tile holds beyond the slide is not tissue.
+    `mask` (0 or 255) spans a slide of `size` level-0 pixels. Beyond the slide there is no tissue.
     """
     columns, rows = (math.ceil(length / side) for length in size)
     width, height = (max(1, round(length / side * _SAMPLES)) for length in size)

@@ -16,13 +16,13 @@ _BLOCK = 1024  # the side of one read
 
 
 def read_whole_slide(path: Path, tile_side: float = math.inf) -> np.ndarray:
-    """All of level 0 in RGB, fine enough for an overview and for finding tiles of `tile_side` level-0 pixels."""
+    """All of level 0, fine enough for an overview and for finding tiles of `tile_side` level-0 pixels."""
     with open_slide(path) as slide:
         extent = np.array(slide.dimensions)
         for_overview = extent.max() / OVERVIEW_SIDE
         for_tissue = max(tile_side / _PIXELS_PER_TILE, math.sqrt(extent.prod() / _MAX_PIXELS))
         # A smaller overview is better than reading the next level, which may have 16 times the pixels.
-        level = coarsest_level(slide, min(3 * for_overview, for_tissue))
+        level = coarsest_level(slide, min(4 * for_overview, for_tissue))
         downsample = slide.level_downsamples[level]
         size = _scaled(extent, max(downsample, min(for_overview, for_tissue)))
         columns, rows = map(_spans, _scaled(extent, downsample), size)

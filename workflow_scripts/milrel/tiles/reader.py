@@ -39,7 +39,7 @@ class TileReader:
         try:
             rgb = read_rgb(self._slide, self._path, (x, y), self._level, self._size_in_level)
         except InputError:
-            # One failed read breaks the handle for every thread. A new one tells whether this tile is at fault.
+            # A failed read breaks the handle for every thread. A new one tells if this tile is at fault.
             with open_slide(self._path) as slide:
                 rgb = read_rgb(slide, self._path, (x, y), self._level, self._size_in_level)
         return resample(rgb, self._size)

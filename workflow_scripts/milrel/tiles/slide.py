@@ -31,7 +31,7 @@ def inspect_slide(path: Path, mpp: float | None, settings: TileConfig) -> SlideG
     """Read the header alone, and refuse a slide that cannot be tiled. `mpp` overrides the file's scale."""
     with open_slide(path) as slide:
         size, origin = slide_size(slide, path), bounds_origin(slide)
-        mpp = slide_scale(slide, path, mpp)
+        mpp = _scale(slide, path, mpp)
     side = _tile_side(path, mpp, settings)
     places = math.ceil(size[0] / side) * math.ceil(size[1] / side)
     if places > MAX_TILES:
@@ -58,7 +58,16 @@ def bounds_origin(slide: OpenSlide) -> tuple[int, int]:
     )
 
 
-def slide_scale(slide: OpenSlide, path: Path, mpp: float | None) -> float:
+def known_scale(path: Path, mpp: float | None) -> float | None:
+    """`mpp`, or else the file's scale if it is believable. For imported tiles, which can do without one."""
+    with open_slide(path) as slide:
+        try:
+            return mpp or _scale(slide, path, None)
+        except InputError:
+            return None
+
+
+def _scale(slide: OpenSlide, path: Path, mpp: float | None) -> float:
     """Microns per level-0 pixel: `mpp` if given, else the file's. Objective power is no guide to it."""
     source = "the file" if mpp is None else "the manifest"
     if mpp is None:
@@ -71,7 +80,7 @@ def slide_scale(slide: OpenSlide, path: Path, mpp: float | None) -> float:
                 f"{path}: its pixels are not square ({across:.4g} x {down:.4g} um); "
                 f"resample it or, if the file is mistaken, {_STATE_THE_SCALE}"
             )
-        mpp = (across + down) / 2
+        mpp = across
     if not _FINEST_MPP <= mpp <= _COARSEST_MPP:
         raise InputError(
             f"{path}: {source} states {mpp:.3g} um/px, which no scanner gives; {_STATE_THE_SCALE}"

@@ -15,11 +15,12 @@ from milrel.study.config import TileConfig
 from milrel.tiles.grid import tissue_tiles
 from milrel.tiles.overview import OVERVIEW_SIDE, read_whole_slide, shrink
 from milrel.tiles.pixels import open_slide
-from milrel.tiles.slide import bounds_origin, inspect_slide, slide_size
+from milrel.tiles.slide import bounds_origin, inspect_slide, known_scale, slide_size
 from milrel.tiles.thumbnail import draw_thumbnail
 from milrel.tiles.tissue import find_tissue
 
 _FINEST_MASK = 16  # pixels along a tile's side; any finer, and the gaps between cells would count as glass
+_OVERHANG = 1024  # STAMP pads a slide to whole blocks of up to so many pixels, and may keep tiles there
 
 
 def tile_slide(slide: Slide, settings: TileConfig, files: DatasetLayout, recipe: Recipe) -> list[Path]:
@@ -50,7 +51,14 @@ def adopt_tiles(slide: Slide, tiles: Tiles, files: DatasetLayout, recipe: Recipe
     if slide.image is not None:
         with open_slide(slide.image) as image:
             size, origin = slide_size(image, slide.image), bounds_origin(image)
-        tiles = replace(tiles, slide_size=size, bounds_origin=origin)
+        beyond = (tiles.coords >= np.add(size, _OVERHANG)).any(axis=1)
+        if beyond.any() or tiles.slide_size not in (None, size):
+            raise InputError(
+                f"{slide.features}: its tiles span {tiles.extent[0]:,} x {tiles.extent[1]:,} px, but "
+                f"{slide.image} is {size[0]:,} x {size[1]:,} px; check the pairing and `mpp`"
+            )
+        mpp = known_scale(slide.image, slide.mpp or tiles.mpp)
+        tiles = replace(tiles, mpp=mpp, slide_size=size, bounds_origin=origin)
         pictures = _write_pictures(read_whole_slide(slide.image), tiles, None, slide, files)
     return [*pictures, write_tiles(files.tiles(slide.id), tiles, recipe)]
 

@@ -30,7 +30,7 @@ def find_tissue(rgb: np.ndarray, tile_side: float) -> np.ndarray:
     """The tissue mask of `rgb`, in which a tile is `tile_side` pixels wide."""
     hsv = cv2.cvtColor(_whiten_glass(rgb), cv2.COLOR_RGB2HSV)
     saturation = cv2.medianBlur(cv2.extractChannel(hsv, 1), 3)
-    stained = cv2.threshold(saturation, _MIN_SATURATION, 255, cv2.THRESH_BINARY)[1]
+    stained: np.ndarray = cv2.threshold(saturation, _MIN_SATURATION, 255, cv2.THRESH_BINARY)[1]
     stained &= ~_strokes(hsv, _INK, tile_side)
     red = _strokes(hsv, _RED_INK_OR_BLOOD, tile_side)
     if red.any():
@@ -56,7 +56,7 @@ def _whiten_glass(rgb: np.ndarray) -> np.ndarray:
 
 def _strokes(hsv: np.ndarray, colours: Colours, tile_side: float) -> np.ndarray:
     """The areas in any of `colours`, with the fringe in which they fade into their surroundings."""
-    found = np.zeros(hsv.shape[:2], np.uint8)
+    found: np.ndarray = np.zeros(hsv.shape[:2], np.uint8)
     for lowest, highest in colours:
         found |= cv2.inRange(hsv, np.array(lowest), np.array(highest))
     return cv2.dilate(cv2.medianBlur(found, 3), _square(2 * _INK_FRINGE * tile_side))

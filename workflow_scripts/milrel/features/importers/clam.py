@@ -1,0 +1,46 @@
+"""CLAM: `features` and level-0 `coords`. The tile size is in the slide's file under `patches/`."""
+
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from milrel.features.importers.hdf5 import open_foreign, positive_attribute, read_coords, stated_tile_size
+from milrel.storage.tiles import Tiles
+from milrel.study_files import clam_patch_file
+
+FEATURES = "features"
+
+
+def recognises(file: h5py.File) -> bool:
+    """CLAM leaves no mark of its own, so it stands for every file that no other tool claims."""
+    return True
+
+
+def encoder(file: h5py.File) -> str | None:
+    return None
+
+
+def tiles(file: h5py.File, tile_size: int | None, mpp: float | None) -> Tiles:
+    coords = read_coords(file)
+    sides = _sides(file["coords"])
+    patch_file = clam_patch_file(Path(file.filename))
+    hint = f", or put CLAM's patch file at {patch_file}"
+    if sides is None and patch_file.is_file():
+        with open_foreign(patch_file) as patches:
+            # Patching again, at another size, overwrites this file and leaves the features as they were.
+            if np.array_equal(read_coords(patches), coords):
+                sides = _sides(patches["coords"])
+        hint = f" ({patch_file} does not give the size of these tiles)"
+    if sides is None:
+        side = stated_tile_size(file, tile_size, hint)
+        sides = side, side
+    return Tiles(coords, *sides, mpp)
+
+
+def _sides(coords: h5py.Dataset) -> tuple[int, int] | None:
+    """A tile's side in the level that it was cut from, and in level 0."""
+    side, downsample = positive_attribute(coords, "patch_size"), positive_attribute(coords, "downsample")
+    if side is None or downsample is None:
+        return None
+    return round(side), round(side * downsample)

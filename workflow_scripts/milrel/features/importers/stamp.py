@@ -1,0 +1,36 @@
+"""STAMP: `feats`, and `coords` in microns. The file holds no scale to turn those into pixels."""
+
+import h5py
+
+from milrel.errors import InputError
+from milrel.features.importers.hdf5 import positive_attribute, read_coords, stated_tile_size, text_attribute
+from milrel.storage.tiles import Tiles
+
+FEATURES = "feats"
+
+
+def recognises(file: h5py.File) -> bool:
+    return FEATURES in file
+
+
+def encoder(file: h5py.File) -> str | None:
+    return text_attribute(file, "extractor")
+
+
+def tiles(file: h5py.File, tile_size: int | None, mpp: float | None) -> Tiles:
+    microns = positive_attribute(file, "tile_size_um")
+    unit = text_attribute(file, "unit") or ("um" if microns else None)
+    if unit != "um":
+        # STAMP 1 counted in pixels of a rescaled slide, and did not record its scale.
+        raise InputError(
+            f"{file.filename}: its `coords` are not marked as microns (`unit` is {unit or 'missing'}); "
+            "extract the features again with STAMP 2.1 or newer"
+        )
+    if mpp is None:
+        raise InputError(
+            f"{file.filename}: STAMP gives positions in microns and stores no scale; "
+            "give the slide's microns per pixel in the manifest's `mpp` column"
+        )
+    microns = microns or positive_attribute(file, "tile_size")  # its name before STAMP 2.1
+    side = round(microns / mpp) if microns else stated_tile_size(file, tile_size)
+    return Tiles(read_coords(file, mpp), round(positive_attribute(file, "tile_size_px") or side), side, mpp)
