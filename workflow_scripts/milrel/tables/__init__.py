@@ -1,0 +1,1 @@
+"""The tables under `results/tables`, with their intervals and comparisons."""

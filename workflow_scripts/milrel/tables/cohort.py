@@ -1,0 +1,82 @@
+"""`cohort.csv` and `skipped.csv`: what each slide is, and each figure that it has no part in."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from milrel.metrics.protocols import PARTLY_ANNOTATED, why_no_region, why_unrateable
+from milrel.storage.labels import read_labels
+from milrel.storage.tiles import read_tiles
+from milrel.study.cohort import Cohort, Study
+from milrel.tables.entries import Entry, Row
+
+COHORT_COLUMNS = (
+    *("dataset", "slide_id", "label", "split", "fold", "patient", "mpp", "n_tiles", "annotated"),
+    *("partly_annotated", "n_positive", "prevalence", "lost_share", "largest_lesion_mm"),
+)
+SKIPPED_COLUMNS = ("dataset", "slide_id", "reason", "left_out_of", "encoder", "model", "seed")
+
+
+def cohort_table(study: Study, dataset: str) -> pd.DataFrame:
+    cohort, layout = study.cohorts[dataset], study.layout.dataset(dataset)
+    rows = []
+    for slide in cohort.slides:
+        tiles = read_tiles(layout.features(study.encoders(dataset)[0], slide.id))
+        row = {
+            **slide.model_dump(include={"label", "split", "patient", "partly_annotated"}),
+            "dataset": dataset,
+            "slide_id": slide.id,
+            "fold": slide.fold or None,
+            "mpp": tiles.mpp,
+            "n_tiles": len(tiles),
+            "annotated": slide.annotation is not None,
+        }
+        if cohort.has_labels(slide):
+            labels = read_labels(layout.labels(slide.id))
+            row["n_positive"], row["prevalence"] = np.count_nonzero(labels.label), labels.label.mean()
+            row["lost_share"], row["largest_lesion_mm"] = labels.lost_share, labels.largest_lesion_mm
+        rows.append(row)
+    return pd.DataFrame(rows, columns=COHORT_COLUMNS).astype({"fold": "Int64", "n_positive": "Int64"})
+
+
+def skipped_table(cohort: Cohort, slides: pd.DataFrame, entries: list[Entry]) -> pd.DataFrame:
+    """`slides` is the dataset's `cohort_table`."""
+    rows = [*_skipped_by_all(cohort, slides.set_index("slide_id"))]
+    for entry in entries:
+        if entry.score and not entry.is_baseline:
+            rows.extend(_skipped_by_model(cohort, entry))
+    table = pd.DataFrame(rows, columns=SKIPPED_COLUMNS).assign(dataset=cohort.name)
+    return table.drop_duplicates().astype({"seed": "Int64"})
+
+
+def _skip(slide_id: str, reason: str, left_out_of: str) -> Row:
+    return {"slide_id": slide_id, "reason": reason, "left_out_of": left_out_of}
+
+
+def _skipped_by_all(cohort: Cohort, facts: pd.DataFrame) -> Iterator[Row]:
+    for slide_id, reason in cohort.excluded.items():
+        yield _skip(slide_id, f"excluded: {reason}", "everything")
+    for slide in cohort.test_slides:
+        n_positive, n_tiles = facts.at[slide.id, "n_positive"], facts.at[slide.id, "n_tiles"]
+        if why := why_no_region(cohort, slide) or why_unrateable(n_positive, n_tiles):
+            yield _skip(slide.id, why, "both protocols")
+        elif slide.partly_annotated:
+            yield _skip(slide.id, PARTLY_ANNOTATED, "corrected protocol")
+        if n_tiles < 2:
+            yield _skip(slide.id, "only one tile", "stability")
+    if any(slide.annotation for slide in cohort.slides):
+        for slide in (slide for fold in cohort.folds for slide in fold.train):
+            if slide.partly_annotated or not cohort.has_labels(slide):
+                yield _skip(slide.id, why_no_region(cohort, slide) or PARTLY_ANNOTATED, "yardstick training")
+
+
+def _skipped_by_model(cohort: Cohort, entry: Entry) -> Iterator[Row]:
+    model = {"encoder": entry.encoder, "model": entry.model}
+    slides, curves = entry.metrics.slides, entry.metrics.faithfulness.dropna(subset=["p_top", "p_random"])
+    for slide in slides[~slides["correct"].astype(bool)].itertuples():
+        yield _skip(slide.slide_id, "misclassified", "published protocol") | model | {"seed": slide.seed}
+    tested = set(curves.loc[curves["removed"] > 0, "slide_id"])
+    for slide in cohort.test_slides:
+        if slide.id not in tested:
+            yield _skip(slide.id, "too few tiles to remove any", "faithfulness") | model

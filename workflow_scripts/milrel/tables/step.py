@@ -1,0 +1,40 @@
+"""Write every table, from the metrics of each model, the floor and the yardstick."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from milrel.storage.sheets import write_sheet
+from milrel.study.cohort import Study
+from milrel.tables.breakdowns import correctness_table, head_table, lesion_size_table
+from milrel.tables.cohort import cohort_table, skipped_table
+from milrel.tables.comparisons import comparison_table
+from milrel.tables.entries import read_entries
+from milrel.tables.faithfulness import faithfulness_table
+from milrel.tables.leaderboard import leaderboard_table
+from milrel.tables.runs import run_table, slide_table, stack
+
+
+def write_tables(study: Study) -> list[Path]:
+    by_dataset = [_dataset_tables(study, dataset) for dataset in study.cohorts]
+    return [
+        write_sheet(study.layout.table(name), stack([tables[name] for tables in by_dataset]))
+        for name in by_dataset[0]
+    ]
+
+
+def _dataset_tables(study: Study, dataset: str) -> dict[str, pd.DataFrame]:
+    cohort, entries = study.cohorts[dataset], read_entries(study, dataset)
+    slides, comparisons = cohort_table(study, dataset), comparison_table(entries)
+    return {
+        "slides": slide_table(entries),
+        "runs": run_table(cohort, entries),
+        "leaderboard": leaderboard_table(cohort, entries, comparisons),
+        "comparisons": comparisons,
+        "by_lesion_size": lesion_size_table(entries),
+        "by_correctness": correctness_table(entries),
+        "by_head": head_table(entries),
+        "faithfulness": faithfulness_table(entries),
+        "cohort": slides,
+        "skipped": skipped_table(cohort, slides, entries),
+    }
