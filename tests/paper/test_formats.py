@@ -1,0 +1,52 @@
+import re
+import string
+
+import pandas as pd
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from milrel.paper.formats import Cell, Column, Table, escape_latex, to_latex, to_markdown
+
+MARKUP = st.text(string.punctuation + "abé", min_size=1, max_size=12)
+
+
+def table_of(text):
+    columns = [Column("Model", align="left"), Column("MI", "Reliability")]
+    return Table(
+        "t",
+        "Table",
+        f"On {text}.",
+        pd.DataFrame(),
+        columns,
+        [[Cell(text), Cell("0.5", True)]],
+        [f"{text}: x"],
+    )
+
+
+@given(MARKUP | st.sampled_from(["<b>x</b>", "[a](b)", "a|b", "&amp;", "~~a~~", "`a`", "- a", "1. a", "+ a"]))
+def test_text_stays_text_in_markdown(text):
+    tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(to_markdown(table_of(text)))
+    caption, _, _, cell, value, note = (token.children for token in tokens if token.type == "inline")
+
+    assert caption[-1].content == f" On {text}."
+    assert [(token.type, token.content) for token in cell] == [("text", text)]
+    assert [(token.type, token.content) for token in note] == [("text", f"{text}: x")]
+    assert "strong_open" in [token.type for token in value]
+    assert not any("list" in token.type for token in tokens)
+
+
+def test_latex_spells_out_its_special_characters():
+    assert escape_latex("a_%&$#{}\\~^<|>--\n\nb") == (
+        r"a\_\%\&\$\#\{\}\textbackslash{}\textasciitilde{}\textasciicircum{}"
+        r"\textless{}\textbar{}\textgreater{}-{}-  b"
+    )
+
+
+@given(MARKUP)
+def test_no_text_changes_the_structure_of_a_latex_table(text):
+    def structure(latex):
+        bare = re.sub(r"\\text(?!bf)\w+\{(\\char34)?\}|\\`\{\}|\\[_%&$#{}]|\{[\[*]?\}", "", latex)
+        return re.findall(r"\\\w+|[\\_%&$#{}~^]", bare)
+
+    assert structure(to_latex(table_of(text))) == structure(to_latex(table_of("plain")))

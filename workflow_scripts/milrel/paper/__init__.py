@@ -1,0 +1,1 @@
+"""The paper's tables, statistics and figures, by the published protocol."""

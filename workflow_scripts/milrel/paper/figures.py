@@ -1,0 +1,121 @@
+"""Reads what each figure shows from the results folder, and captions it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from milrel.metrics.published import published_scores
+from milrel.paper import notes
+from milrel.paper.bar_figure import bar_plot
+from milrel.paper.curve_figure import Training, draw_curves
+from milrel.paper.drawing import Plot
+from milrel.paper.numbering import BAR_FIGURE, Slot, assign_slots, dataset_title, name_for_encoder
+from milrel.paper.rows import GROUPS, NO_SCORE
+from milrel.paper.slide_figure import AnnotatedSlide, draw_heatmaps
+from milrel.storage.images import read_image
+from milrel.storage.labels import read_labels, read_region
+from milrel.storage.runs import RunFolder, read_scored_tiles, read_scores
+from milrel.storage.sheets import read_sheet
+from milrel.study.cohort import Slide, Study
+
+
+def all_plots(study: Study, means: pd.DataFrame, overall: pd.DataFrame) -> Iterator[Plot]:
+    """Heatmaps, bars, then learning curves. Drawn one at a time, so that only one is held in memory."""
+    slots = {slot: dataset for slot, dataset in assign_slots(study.cohorts).items() if dataset}
+    for slot, dataset in slots.items():
+        slide = typical_slide(study, dataset)
+        scored = means[(means["dataset"] == dataset) & (means["score"] != NO_SCORE)]
+        for _, rows in scored.groupby(["group", "encoder"], sort=False):
+            yield _heatmap_plot(study, slot, slide, rows)
+    for encoder, rows in means.groupby("encoder", sort=False):
+        name = name_for_encoder(f"fig{BAR_FIGURE}", encoder, means["encoder"])
+        yield bar_plot(name, rows, overall[overall["encoder"] == encoder])
+    for slot, dataset in slots.items():
+        for _, rows in means[means["dataset"] == dataset].groupby("encoder", sort=False):
+            yield _curve_plot(study, slot, rows)
+
+
+def typical_slide(study: Study, dataset: str) -> Slide | None:
+    """The fully annotated test slide with the median share of positive tiles. No model has a say in it."""
+    folder = study.layout.dataset(dataset)
+    shares = [
+        (read_labels(folder.labels(slide.id)).label.mean(), slide.id, slide)
+        for slide in notes.annotated_test_slides(study.cohorts[dataset])
+        if not slide.partly_annotated
+    ]
+    candidates = [slide for share, _, slide in sorted(shares) if 0 < share < 1]
+    return candidates[(len(candidates) - 1) // 2] if candidates else None
+
+
+def _heatmap_plot(study: Study, slot: Slot, slide: Slide | None, rows: pd.DataFrame) -> Plot:
+    """`rows` are of one dataset, encoder and table."""
+    dataset, encoder, group = rows.iloc[0][["dataset", "encoder", "group"]]
+    number = slot.heatmap_figure(group)
+    name, title = name_for_encoder(f"fig{number}", encoder, study.encoders(dataset)), f"Figure {number}"
+    if slide is None:
+        reason = "has no fully annotated test slide with tiles both inside and outside the region"
+        return Plot(name, title, f"Not drawn: {dataset_title(dataset)} {reason}.")
+
+    folder, seed = study.layout.dataset(dataset), study.config.seeds[0]
+    runs = [RunFolder(folder.run(encoder, model, seed)) for model in rows["model"]]
+    classes = study.cohorts[dataset].settings.classes
+    heatmaps = [
+        _heatmap(run, slide, classes, label, kind)
+        for run, label, kind in zip(runs, rows["row"], rows["score"], strict=True)
+    ]
+    overview = folder.overview(slide.id)
+    shown = AnnotatedSlide(
+        read_scored_tiles(runs[0].scores, slide.id),
+        read_region(folder.labels(slide.id)),
+        read_image(overview) if overview.exists() else None,
+    )
+    sentences = [
+        f"Slide {slide.id} of {dataset_title(dataset)} (class {slide.label}): its annotation beside the tile "
+        f"scores of the {GROUPS[group]}, with encoder {encoder} and seed {seed}.",
+        "It is the fully annotated test slide with the median share of tiles in the region, chosen without "
+        "regard to any model.",
+        "Scores are those of the published protocol, and the colours of each panel span its own range. "
+        "The thin line is the annotation.",
+    ]
+    if shown.overview is None:
+        sentences.append("There is no picture of this slide, so its tiles are shown in grey.")
+    if not shown.tiles.mpp:
+        sentences.append("Its scale is unknown.")
+    return Plot(name, title, " ".join(sentences), draw_heatmaps(shown, heatmaps))
+
+
+def _heatmap(
+    run: RunFolder, slide: Slide, classes: tuple[str, ...], label: str, kind: str
+) -> tuple[str, np.ndarray]:
+    predicted = read_sheet(run.predictions).set_index("slide_id").at[slide.id, "predicted"]
+    [raw] = read_scores(run.scores, [slide.id])
+    title = label if predicted == slide.label else f"{label} (misclassified)"
+    return title, published_scores(kind, raw[kind], classes.index(predicted))
+
+
+def _curve_plot(study: Study, slot: Slot, rows: pd.DataFrame) -> Plot:
+    dataset, encoder = rows.iloc[0][["dataset", "encoder"]]
+    folder, seeds = study.layout.dataset(dataset), study.config.seeds
+    models = [
+        # A panel is of a model, not of one of its scores.
+        (label.replace("-ADD-ATT", "-ADD"), _trainings([folder.run(encoder, model, seed) for seed in seeds]))
+        for model, label in rows.drop_duplicates("model")[["model", "row"]].to_numpy()
+    ]
+    lines = "seed and fold" if study.cohorts[dataset].settings.folds else "seed"
+    return Plot(
+        name_for_encoder(f"fig{slot.curve_figure}", encoder, study.encoders(dataset)),
+        f"Figure {slot.curve_figure}",
+        f"Learning curves on {dataset_title(dataset)}, with encoder {encoder}: a line for each {lines}, "
+        "at the weight decay that tuning chose. The epoch kept is the one with the lowest validation loss.",
+        draw_curves(models),
+    )
+
+
+def _trainings(run_paths: list[Path]) -> list[Training]:
+    trainings = []
+    for run in map(RunFolder, run_paths):
+        kept = {fold["fold"]: fold["best_epoch"] for fold in run.read_summary()["folds"]}
+        trainings += [Training(curve, kept[fold]) for fold, curve in read_sheet(run.curve).groupby("fold")]
+    return trainings
