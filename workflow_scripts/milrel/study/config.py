@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -12,7 +12,6 @@ from pydantic import (
     Field,
     ValidationInfo,
     field_validator,
-    model_validator,
 )
 
 from milrel.study.spelling import class_key, listing
@@ -69,22 +68,14 @@ class Regions(Section):
     exclude: AnyNumberOf[str] = ()
     ignore: AnyNumberOf[str] = ()
 
-    @model_validator(mode="after")
-    def _give_each_class_one_role(self) -> Self:
-        if not self.include:
-            raise ValueError("`include` is empty")
-        roles = (self.include, self.exclude, self.ignore)
-        _refuse_repeats((name for role in roles for name in sorted(set(role))), key=str)
-        return self
-
 
 class Synthetic(Section):
     """How many slides milrel draws for each split, in place of a manifest."""
 
-    train: int = Field(16, ge=1, le=10_000)
-    val: int = Field(4, ge=1, le=10_000)
-    test: int = Field(12, ge=1, le=10_000)
-    side: int = Field(3072, ge=1024, le=16384)  # level-0 pixels
+    train: int = Field(default=16, ge=1, le=10_000)
+    val: int = Field(default=4, ge=1, le=10_000)
+    test: int = Field(default=12, ge=1, le=10_000)
+    side: int = Field(default=3072, ge=1024, le=16384)  # level-0 pixels
 
 
 class DatasetConfig(Section):
@@ -93,8 +84,10 @@ class DatasetConfig(Section):
     classes: Distinct[Text]
     negative_class: str | None = None
     regions: Regions | None = None
-    folds: int | None = Field(None, ge=2, le=20)
-    imported_tile_size: int | None = Field(None, gt=0)  # level-0 pixels, for feature files that state none
+    folds: int | None = Field(default=None, ge=2, le=20)
+    imported_tile_size: int | None = Field(
+        default=None, gt=0
+    )  # level-0 pixels, for feature files that state none
     model_options: dict[Name, Options] = {}
 
     @field_validator("classes")
@@ -128,18 +121,18 @@ class ModelConfig(Section):
 
 
 class TileConfig(Section):
-    size: int = Field(256, ge=32, le=2048)  # pixels
-    mpp: float = Field(0.5, ge=0.1, le=16)  # microns per pixel
-    min_tissue: float = Field(0.25, gt=0, le=1)
+    size: int = Field(default=256, ge=32, le=2048)  # pixels
+    mpp: float = Field(default=0.5, ge=0.1, le=16)  # microns per pixel
+    min_tissue: float = Field(default=0.25, gt=0, le=1)
 
 
 class LabelConfig(Section):
-    min_coverage: float = Field(0, ge=0, le=1)  # 0 means any overlap at all
+    min_coverage: float = Field(default=0, ge=0, le=1)  # 0 means any overlap at all
 
 
 class TrainingConfig(Section):
-    epochs: int = Field(50, ge=1)
-    learning_rate: float = Field(1e-4, gt=0)
+    epochs: int = Field(default=50, ge=1)
+    learning_rate: float = Field(default=1e-4, gt=0)
     weight_decay: Distinct[Annotated[float, Field(ge=0)]] = (1e-5, 1e-3)
 
 
@@ -156,4 +149,4 @@ class Config(Section):
     training: TrainingConfig = TrainingConfig()
     precision: Literal["auto", "fp32"] = "auto"
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    slides_per_job: int = Field(48, ge=1)
+    slides_per_job: int = Field(default=48, ge=1)

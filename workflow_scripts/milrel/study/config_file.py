@@ -1,5 +1,6 @@
 """From `config.yaml` to a `Config`, with every problem in it."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from milrel.storage.layout import SHARED_FOLDERS
 from milrel.study import config as schema
 from milrel.study.config import FLOOR, IMPORTED, YARDSTICK, Config, DatasetConfig, ModelConfig, Options
 from milrel.study.short_forms import merge, write_out
-from milrel.study.spelling import suggestion
+from milrel.study.spelling import listing, suggestion, text_key
 from milrel.study.yaml_file import Key, YamlFile, dotted
 
 Problem = tuple[Key, str]
@@ -40,7 +41,11 @@ def read_config(path: Path, overrides: dict[str, Any]) -> tuple[Config, list[str
     config, problems = _validate(stated, {"datasets": {}, "results": folder / "results"})
     if not stated.get("datasets") and not problems:
         problems.append((["datasets"], "is required, with at least one dataset"))
-    problems += [*_name_problems(config), *_file_problems(config), *_model_problems(config)]
+    for name in config.datasets:
+        if len(stated["datasets"][name].keys() & {"manifest", "synthetic"}) != 1:
+            problems.append((["datasets", name], "needs either `manifest` or `synthetic`, and not both"))
+    for find_problems in (_name_problems, _file_problems, _region_problems, _model_problems):
+        problems += find_problems(config)
 
     def where(key: Key) -> str:
         return f"--config {dotted(key)}" if _states(overrides, key) else file.where(key)
@@ -82,6 +87,8 @@ def _explain(error: Mapping[str, Any]) -> Problem:
             return key, "is required"
         case "value_error":
             return key, str(error["ctx"]["error"])
+        case "string_pattern_mismatch" if not error["input"].strip():
+            return key, "is empty"
         case "string_pattern_mismatch":
             return key, f"{error['input']!r} cannot be used: {_NAME_RULE}"
         case "model_type" | "dict_type":
@@ -123,13 +130,22 @@ def _file_problems(config: Config) -> Iterator[Problem]:
     if config.results.is_file():
         yield ["results"], f"{config.results} is a file, not a folder"
     for name, dataset in config.datasets.items():
-        if (dataset.manifest is None) == (dataset.synthetic is None):
-            yield ["datasets", name], "needs either `manifest` or `synthetic`, and not both"
-        elif dataset.manifest and not dataset.manifest.is_file():
+        if dataset.manifest and not dataset.manifest.is_file():
             yield ["datasets", name, "manifest"], f"there is no file {dataset.manifest}"
     for index, encoder in enumerate(config.encoders):
         if encoder.weights and not encoder.weights.exists():
             yield ["encoders", index, "weights"], f"there is no file or folder {encoder.weights}"
+
+
+def _region_problems(config: Config) -> Iterator[Problem]:
+    for name, dataset in config.datasets.items():
+        if (regions := dataset.regions) is None:
+            continue
+        if not regions.include:
+            yield ["datasets", name, "regions", "include"], "the list is empty"
+        roles = Counter(key for _, names in regions for key in set(map(text_key, names)))
+        if twice := sorted(key for key, count in roles.items() if count > 1):
+            yield ["datasets", name, "regions"], f"{listing(twice)} must be in one list only"
 
 
 def _model_problems(config: Config) -> Iterator[Problem]:

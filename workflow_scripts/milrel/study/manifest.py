@@ -190,9 +190,8 @@ def row_problems(rows: Sequence[Row]) -> Iterator[str]:
     for first, row in _pairs(rows, lambda row: text_key(row.id)):
         alike = "" if row.id == first.id else f" as {first.id!r}, which some disks take for the same name"
         yield f"{row.where}: slide_id {row.id!r} is already {_place(first, row)}{alike}"
-    for column in ("slide", "features"):
-        for first, row in _pairs(rows, lambda row, column=column: row.file_ids.get(column)):  # type: ignore[misc]
-            yield f"{row.where}: {column} {str(row.paths[column])!r} is the file already {_place(first, row)}"
+    yield from _repeated_files(rows, "slide")
+    yield from _repeated_files(rows, "features")
     for first, row in _pairs(rows, lambda row: row.barcode):
         if text_key(row.patient) != text_key(first.patient):
             yield (
@@ -205,6 +204,11 @@ def row_problems(rows: Sequence[Row]) -> Iterator[str]:
                 f"{row.where}: patient {row.patient!r} is in {row.split} here but in {first.split} "
                 f"{_place(first, row)}; all of a patient's slides belong in one split"
             )
+
+
+def _repeated_files(rows: Sequence[Row], column: str) -> Iterator[str]:
+    for first, row in _pairs(rows, lambda row: row.file_ids.get(column)):
+        yield f"{row.where}: {column} {str(row.paths[column])!r} is the file already {_place(first, row)}"
 
 
 def _pairs(rows: Sequence[Row], key: Callable[[Row], Hashable]) -> Iterator[tuple[Row, Row]]:
