@@ -32,7 +32,7 @@ def tile_coverage(region: shapely.Geometry, coords: np.ndarray, side: int) -> np
 
     `region` must be valid. The squares may lie anywhere, and overlap.
     """
-    if len(coords) == 0 or region.area == 0:
+    if len(coords) == 0 or shapely.area(region) == 0:
         return np.zeros(len(coords))
     origin = coords.min(axis=0)
     left, top = ((coords - origin) / side).T

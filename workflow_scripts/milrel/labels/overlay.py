@@ -28,8 +28,8 @@ def draw_overlay(
     """An RGB picture with a legend below. `overview` spans `tiles.extent`."""
     extent = np.array(tiles.extent)
     if overview is None:
-        if not region.is_empty:
-            extent = np.maximum(extent, region.bounds[2:])
+        if not shapely.is_empty(region):
+            extent = np.maximum(extent, shapely.bounds(region)[2:])
         width, height = np.ceil(extent * _BLANK_SIDE / extent.max()).astype(int)
         overview = np.full((height, width, 3), 255, np.uint8)
     picture = overview.copy()

@@ -32,7 +32,7 @@ def largest_diameter(region: shapely.Geometry) -> float:
 
 
 def _lost_share(region: shapely.Geometry, tiles: Tiles, coverage: np.ndarray) -> float:
-    if region.is_empty:
+    if shapely.is_empty(region):
         return 0.0
     side = tiles.patch_size_level0
     corners = tiles.coords[coverage > 0]
@@ -41,8 +41,8 @@ def _lost_share(region: shapely.Geometry, tiles: Tiles, coverage: np.ndarray) ->
         tiled_area = coverage.sum() * side**2
     else:
         # These tiles may overlap, and what they share must count once.
-        tiled_area = region.intersection(_footprint(corners, side)).area
-    lost = 1 - tiled_area / region.area
+        tiled_area = shapely.intersection(region, _footprint(corners, side)).area
+    lost = 1 - tiled_area / shapely.area(region)
     return float(lost) if lost > NOISE else 0.0
 
 

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from milrel.labels.formats import asap
+from milrel.labels.formats import asap, coco, geojson, imagescope, mask
 from milrel.labels.limits import BadAnnotation
 from milrel.labels.shapes import Shape
 from milrel.storage.tiles import Tiles
 from milrel.study.cohort import Slide
 
-FORMATS = (asap,)
+FORMATS = (asap, imagescope, coco, geojson, mask)
 
 
 def read_shapes(path: Path, slide: Slide, tiles: Tiles) -> list[Shape]:

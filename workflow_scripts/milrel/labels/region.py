@@ -11,7 +11,7 @@ from milrel.errors import InputError
 from milrel.labels.limits import MAX_COORDINATE, BadAnnotation
 from milrel.labels.nesting import carve, merge
 from milrel.labels.reading import read_shapes
-from milrel.labels.shapes import Shape, class_key, pieces
+from milrel.labels.shapes import Shape, class_key, polygonal
 from milrel.storage.tiles import Tiles
 from milrel.study.cohort import Cohort, Slide
 from milrel.study.config import Regions
@@ -21,8 +21,8 @@ _OVERSHOOT = 0.1
 _NAMES_SHOWN = 12
 
 
-def slide_region(cohort: Cohort, slide: Slide, tiles: Tiles) -> shapely.Geometry:
-    """A valid MultiPolygon in level-0 pixels. `tiles` gives the slide's geometry; its coords are not used."""
+def slide_region(cohort: Cohort, slide: Slide, tiles: Tiles) -> shapely.MultiPolygon:
+    """The region, valid and in level-0 pixels. `tiles` gives the slide's geometry; its coords are unused."""
     if slide.annotation is None:
         if cohort.is_negative(slide):
             return shapely.MultiPolygon()
@@ -33,7 +33,7 @@ def slide_region(cohort: Cohort, slide: Slide, tiles: Tiles) -> shapely.Geometry
         frame = _frame_around(included + excluded, tiles)
         region = merge(carve(included, excluded))
         if not frame.covers(region.envelope):
-            region = shapely.MultiPolygon(list(pieces(region.intersection(frame))))
+            region = polygonal(region.intersection(frame))
         _require_agreement_with_label(region, shapes, cohort, slide)
     except BadAnnotation as cause:
         raise InputError(f"{slide.annotation} (slide {slide.id}): {cause}") from cause
@@ -87,7 +87,8 @@ def _sort_by_role(
             "add each class to its include, exclude or ignore list"
         )
 
-    included, excluded = [], []
+    included: list[shapely.Geometry] = []
+    excluded: list[shapely.Geometry] = []
     for shape in shapes:
         key = None if shape.name is None else class_key(shape.name)
         if key not in ignore:
@@ -112,7 +113,7 @@ def _frame_around(areas: list[shapely.Geometry], tiles: Tiles) -> shapely.Polygo
 
 
 def _require_agreement_with_label(
-    region: shapely.Geometry, shapes: list[Shape], cohort: Cohort, slide: Slide
+    region: shapely.MultiPolygon, shapes: list[Shape], cohort: Cohort, slide: Slide
 ) -> None:
     if cohort.is_negative(slide) and not region.is_empty:
         raise BadAnnotation(

@@ -66,6 +66,10 @@ def pieces(geometry: shapely.Geometry | np.ndarray) -> np.ndarray:
     return parts[shapely.area(parts) > 0]
 
 
+def polygonal(geometry: shapely.Geometry) -> shapely.MultiPolygon:
+    return shapely.MultiPolygon(list(pieces(geometry)))
+
+
 def rectangle(corners: np.ndarray) -> np.ndarray:
     """The ring of a rectangle, whether two opposite corners or four in any order are given.
 
@@ -92,8 +96,8 @@ def scale_to_slide(size: tuple[int, int], slide_size: tuple[int, int], what: str
 def _polygon(outline: Outline) -> shapely.Polygon:
     if not outline or len(outline[0]) < 3:
         return shapely.Polygon()
-    shell, *holes = (shapely.linearrings(ring) for ring in outline if len(ring) >= 3)
-    return shapely.polygons(shell, holes or None)
+    shell, *holes = (ring for ring in outline if len(ring) >= 3)
+    return shapely.Polygon(shell, holes)
 
 
 def _refuse_scribbles(polygons: np.ndarray) -> None:

@@ -37,7 +37,7 @@ def label_slide(
     return [*written, write_labels(files.labels(slide.id), tiles, labels, region, recipe)]
 
 
-def _require_among_tiles(region: shapely.Geometry, slide: Slide, tiles: Tiles) -> None:
+def _require_among_tiles(region: shapely.MultiPolygon, slide: Slide, tiles: Tiles) -> None:
     """Without a slide file, only the tiles can show that an annotation is misplaced."""
     width, height = tiles.extent
     if not region.intersects(shapely.box(0, 0, width, height)):

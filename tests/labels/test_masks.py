@@ -1,0 +1,141 @@
+import numpy as np
+import pytest
+import shapely
+import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from milrel.errors import InputError
+from milrel.labels import limits
+from milrel.labels.tracing import trace
+from support.annotations import SLIDE_SIZE, rasterise, region_of, write_png
+
+TRUTH = shapely.box(512, 256, 4096, 1536).difference(shapely.box(1024, 512, 1200, 800))
+
+
+@pytest.fixture(scope="module")
+def pixels():
+    return rasterise(TRUTH, 16).astype(np.uint8)
+
+
+@given(seed=st.integers(0, 2**32), density=st.sampled_from([0.2, 0.5, 0.7, 0.9]), side=st.integers(1, 20))
+def test_tracing_by_blocks_equals_the_union_of_pixels(seed, density, side):
+    image = np.random.default_rng(seed).random((17, 19)) < density
+    blocks = [
+        (x, y, image[y : y + side, x : x + side]) for y in range(0, 17, side) for x in range(0, 19, side)
+    ]
+    areas = trace(blocks)
+    y, x = np.nonzero(image)
+    assert shapely.is_valid(areas).all()
+    assert shapely.area(areas).sum() == image.sum()
+    assert shapely.union_all(areas).equals(shapely.union_all(shapely.box(x, y, x + 1, y + 1)))
+
+
+def test_islands_within_holes():
+    distance = np.abs(np.mgrid[-8:9, -8:9]).max(axis=0)
+    assert sorted(shapely.area(trace([(0, 0, distance % 2 == 0)]))) == [1, 16, 32, 48, 64]
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "P", "LA", "RGB", "RGBA", "I;16"])
+def test_png_of_0_and_255(tmp_path, pixels, mode):
+    Image.fromarray(pixels * 255).convert(mode).save(tmp_path / "m.PNG")
+    assert region_of(tmp_path / "m.PNG").equals(TRUTH)
+
+
+def test_png_of_0_and_1_needs_no_regions(tmp_path, pixels):
+    assert region_of(write_png(tmp_path / "m.png", pixels), None).equals(TRUTH)
+
+
+@pytest.mark.parametrize(("marked", "palette"), [(1, [255, 255, 255, 200, 0, 0]), (0, [255] * 3 + [0] * 3)])
+def test_palettes(tmp_path, pixels, marked, palette):
+    image = Image.fromarray((pixels == marked).astype(np.uint8))
+    image.putpalette(palette)
+    image.save(tmp_path / "m.png")
+    assert region_of(tmp_path / "m.png").equals(TRUTH)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value", "options"),
+    [
+        (np.uint8, 1, {}),
+        (np.uint8, 255, {"rowsperstrip": 1, "compression": "lzw"}),
+        (np.uint8, 255, {"tile": (48, 48), "compression": "zlib", "bigtiff": True}),
+        (np.uint8, 255, {"tile": (48, 48), "compression": "jpeg"}),
+        (bool, 1, {"rowsperstrip": 50}),
+        (np.float32, 1, {"byteorder": ">"}),
+    ],
+)
+def test_tiff(tmp_path, pixels, dtype, value, options):
+    tifffile.imwrite(tmp_path / "m.tif", (pixels * value).astype(dtype), **options)
+    assert region_of(tmp_path / "m.tif").equals(TRUTH)
+
+
+@pytest.mark.parametrize("subifds", [None, 1])
+def test_pyramid_is_read_at_its_finest_level(tmp_path, subifds):
+    finest = np.zeros(SLIDE_SIZE[::-1], np.uint8)
+    finest[1001, 3001] = 1
+    with tifffile.TiffWriter(tmp_path / "m.tif") as file:
+        file.write(finest, tile=(256, 256), compression="zlib", subifds=subifds)
+        file.write(finest[::4, ::4], tile=(256, 256), subfiletype=1)
+    assert region_of(tmp_path / "m.tif").equals(shapely.box(3001, 1001, 3002, 1002))
+
+
+def test_size_may_be_rounded_but_the_shape_must_fit(tmp_path, pixels):
+    path = write_png(tmp_path / "m.png", pixels)
+    assert region_of(path, size=(4111, 2049)).area == pytest.approx(TRUTH.area, rel=0.005)
+    with pytest.raises(InputError, match="256 x 128 pixels, which is not the shape of the slide"):
+        region_of(path, size=(4096, 2200))
+
+
+def test_slide_size_is_needed(tmp_path, pixels):
+    with pytest.raises(InputError, match="cannot be placed without the slide's size"):
+        region_of(write_png(tmp_path / "m.png", pixels), size=None)
+
+
+@pytest.mark.parametrize(("first", "second"), [(1, 2), (1, 255), (255, 128), (7, 7)])
+def test_other_values_are_refused_even_in_separate_tiles(tmp_path, pixels, first, second):
+    values = pixels * np.where(np.arange(256) < 128, first, second).astype(np.uint8)
+    tifffile.imwrite(tmp_path / "m.tif", values, tile=(128, 128))
+    with pytest.raises(InputError, match=f"only 0 and 1, or only 0 and 255, but .* {second}"):
+        region_of(tmp_path / "m.tif")
+
+
+def test_colours_and_planes_are_refused(tmp_path, pixels):
+    with pytest.raises(InputError, match="in colour"):
+        region_of(write_png(tmp_path / "m.png", pixels[..., None] * np.uint8([255, 0, 0])))
+    tifffile.imwrite(tmp_path / "m.tif", np.stack([pixels, 1 - pixels]))
+    with pytest.raises(InputError, match="several planes"):
+        region_of(tmp_path / "m.tif")
+
+
+def test_blank_mask(tmp_path, pixels):
+    path = write_png(tmp_path / "m.png", pixels * 0)
+    assert region_of(path, label="normal").is_empty
+    with pytest.raises(InputError, match="yields no region"):
+        region_of(path)
+
+
+@pytest.mark.parametrize("name", ["m.png", "m.tif"])
+@pytest.mark.parametrize("share", [0.03, 0.7])
+def test_cut_short(tmp_path, pixels, name, share):
+    path = write_png(tmp_path / name, pixels)
+    path.write_bytes(path.read_bytes()[: max(6, int(path.stat().st_size * share))])
+    with pytest.raises(InputError, match="cannot be decoded"):
+        region_of(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "limit"),
+    [
+        ("m.png", "MAX_MASK_BLOCK_BYTES"),
+        ("m.png", "MAX_MASK_CORNERS"),
+        ("m.png", "MAX_SHAPES"),
+        ("m.tif", "MAX_MASK_BLOCK_BYTES"),
+        ("m.tif", "MAX_MASK_PIXELS"),
+    ],
+)
+def test_limits(tmp_path, pixels, monkeypatch, name, limit):
+    monkeypatch.setattr(limits, limit, 1)
+    with pytest.raises(InputError, match="past the limit of 1 "):
+        region_of(write_png(tmp_path / name, pixels))
