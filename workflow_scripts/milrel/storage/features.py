@@ -36,3 +36,7 @@ def map_features(path: Path) -> np.ndarray:
     with open_h5(path) as file:
         offset, shape = file["features"].id.get_offset(), file["features"].shape
     return np.memmap(path, np.float32, "c", offset, shape)
+
+
+def feature_width(path: Path) -> int:
+    return map_features(path).shape[1]

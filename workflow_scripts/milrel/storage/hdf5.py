@@ -35,11 +35,3 @@ def open_h5(path: Path) -> Iterator[h5py.File]:
 def read_provenance(path: Path) -> dict[str, Any]:
     with open_h5(path) as file:
         return json.loads(file.attrs["provenance"])
-
-
-def was_made_from(path: Path, recipe: Recipe) -> bool:
-    """Whether `path` is a whole file that `recipe` made."""
-    try:
-        return read_provenance(path)["recipe"] == json.loads(json.dumps(recipe))
-    except OSError:
-        return False

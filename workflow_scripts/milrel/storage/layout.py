@@ -33,8 +33,9 @@ class DatasetLayout:
         return self.root / "overlays" / f"{slide_id}.jpg"
 
     def candidate(self, encoder: str, model: str, seed: int, weight_decay: float, fold: int) -> Path:
-        """The folder of one training, among which tuning chooses."""
-        return self.root / "candidates" / encoder / model / f"seed{seed}" / f"wd{weight_decay!r}-fold{fold}"
+        """The weights of one training, among which tuning chooses."""
+        name = f"seed{seed}-wd{weight_decay!r}-fold{fold}.safetensors"
+        return self.root / "candidates" / encoder / model / name
 
     def run(self, encoder: str, model: str, seed: int) -> Path:
         return self.root / "runs" / encoder / model / f"seed{seed}"
@@ -78,3 +79,12 @@ class Layout:
     def state(self) -> Path:
         """The workflow's own records of what is done."""
         return self.root / ".milrel"
+
+    @property
+    def errors(self) -> Path:
+        """Why jobs of the latest run stopped."""
+        return self.logs / "errors.txt"
+
+    @property
+    def leaderboard_text(self) -> Path:
+        return self.root / "tables" / "leaderboard.txt"

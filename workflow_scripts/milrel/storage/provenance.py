@@ -1,6 +1,7 @@
 """The format version, and the record of what made a file."""
 
 import sys
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ def provenance(recipe: Recipe, **circumstances: Any) -> dict[str, Any]:
     loaded = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
     return {
         "format_version": FORMAT_VERSION,
+        "id": uuid.uuid4().hex,  # tells those downstream that the file was made anew
         "recipe": recipe,
         "versions": {"milrel": __version__, "python": sys.version.split()[0], **loaded},
         **circumstances,

@@ -1,0 +1,56 @@
+rule encode_tiles:
+    """Turn the tiles of a shard of slides into features."""
+    input:
+        tiles=plan.receipts("tile_slides"),
+        encoder=plan.receipts("fetch_encoder"),
+        changes=plan.changes("encode_tiles"),
+    output:
+        plan.receipt("encode_tiles"),
+    log:
+        plan.log("encode_tiles"),
+    conda:
+        COMPUTE_ENV
+    threads: 8
+    resources:
+        mem_mb=growing(8000),
+        runtime=growing(720),
+        gpu=plan.gpus,
+    shell:
+        RUN_STEP
+
+
+rule import_features:
+    """Convert features made elsewhere, so that they can be memory-mapped."""
+    input:
+        tiles=plan.receipts("tile_slides"),
+        changes=plan.changes("import_features"),
+    output:
+        plan.receipt("import_features"),
+    log:
+        plan.log("import_features"),
+    conda:
+        CPU_ENV
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(60),
+    shell:
+        RUN_STEP
+
+
+rule gather_features:
+    """Fail, naming each slide, if any has no features."""
+    input:
+        features=plan.receipts("encode_tiles", "import_features"),
+        changes=plan.changes("gather_features"),
+    output:
+        plan.receipt("gather_features"),
+    log:
+        plan.log("gather_features"),
+    localrule: True
+    conda:
+        CPU_ENV
+    resources:
+        mem_mb=growing(500),
+        runtime=growing(10),
+    shell:
+        RUN_STEP

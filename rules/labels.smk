@@ -1,0 +1,35 @@
+rule label_tiles:
+    """Measure how much of each tile the annotation covers."""
+    input:
+        tiles=plan.receipts("tile_slides"),
+        changes=plan.changes("label_tiles"),
+    output:
+        plan.receipt("label_tiles"),
+    log:
+        plan.log("label_tiles"),
+    conda:
+        CPU_ENV
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(60),
+    shell:
+        RUN_STEP
+
+
+rule gather_labels:
+    """Fail, naming each slide, if any could not be labelled."""
+    input:
+        labels=plan.receipts("label_tiles"),
+        changes=plan.changes("gather_labels"),
+    output:
+        plan.receipt("gather_labels"),
+    log:
+        plan.log("gather_labels"),
+    localrule: True
+    conda:
+        CPU_ENV
+    resources:
+        mem_mb=growing(500),
+        runtime=growing(10),
+    shell:
+        RUN_STEP

@@ -1,0 +1,39 @@
+rule train_model:
+    """Train one candidate. It cannot see the test slides."""
+    input:
+        features=plan.receipts("gather_features", part="fit"),
+        changes=plan.changes("train_model"),
+    output:
+        plan.receipt("train_model"),
+    log:
+        plan.log("train_model"),
+    conda:
+        COMPUTE_ENV
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(720),
+        gpu=plan.gpus,
+    shell:
+        RUN_STEP
+
+
+rule score_model:
+    """Choose the weight decay on validation loss, and score the test slides with each seed."""
+    input:
+        candidates=plan.receipts("train_model"),
+        features=plan.receipts("gather_features"),
+        changes=plan.changes("score_model"),
+    output:
+        plan.receipt("score_model"),
+    log:
+        plan.log("score_model"),
+    conda:
+        COMPUTE_ENV
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(240),
+        gpu=plan.gpus,
+    shell:
+        RUN_STEP

@@ -1,0 +1,3 @@
+from milrel.cli import main
+
+main()

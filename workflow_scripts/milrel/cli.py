@@ -1,0 +1,134 @@
+"""The `milrel` command. Each subcommand imports what it needs, so that the others start at once."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from milrel import __version__
+from milrel.errors import InputError
+from milrel.presets import PRESETS
+
+EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+config_option = click.option(
+    "--configfile", type=Path, default="config.yaml", show_default=True, help="The study's config."
+)
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise click.ClickException(str(error)) from None
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise click.ClickException(f"{error.filename}: {error.strerror}") from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="milrel")
+def main() -> None:
+    """Measure whether whole-slide MIL models look where pathologists do."""
+
+
+@main.command()
+@click.argument("folder", type=NEW_FOLDER)
+@click.option(
+    "--preset", type=click.Choice(PRESETS), help="A dataset of the paper, or `paper` for all three."
+)
+@click.option("--data", type=EXISTING_FOLDER, help="Where the preset's dataset is.  [default: FOLDER]")
+def init(folder: Path, preset: str | None, data: Path | None) -> None:
+    """Start a study in FOLDER."""
+    from milrel.presets import start_study
+
+    for file in start_study(folder, preset, data):
+        click.echo(f"Wrote {file}")
+    click.echo(
+        f"Next, in {folder}: {'' if preset else 'fill in those files, then '}milrel check, then milrel run"
+    )
+
+
+@main.command()
+@config_option
+def check(configfile: Path) -> None:
+    """List all of a study's problems, without computing it."""
+    from milrel.check import check_study
+
+    problems, summary = check_study(configfile)
+    for problem in problems:
+        click.echo(problem)
+    verdict = (
+        f"{len(problems)} problem{'s' * (len(problems) > 1)} found." if problems else "No problems found."
+    )
+    click.echo("\n\n".join(filter(None, [verdict, summary])))
+    sys.exit(bool(problems))
+
+
+@main.command(context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def run(arguments: tuple[str, ...]) -> None:
+    """Run the study in this folder. ARGUMENTS go to Snakemake.
+
+    \b
+    milrel run                   everything, on all cores
+    milrel run features          or tiles, labels, train, metrics, paper, report
+    milrel run -n                show what would be done
+    milrel run --profile slurm   submit to a cluster
+    """
+    from milrel.workflow.command import snakemake_command
+
+    command = snakemake_command(arguments)
+    os.execv(command[0], command)
+
+
+@main.command()
+@click.option(
+    "--scores", type=EXISTING_FOLDER, required=True, help="A folder of <slide_id>.h5 or .csv files."
+)
+@click.option(
+    "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The CSV to write."
+)
+@click.option("--tile-size", type=click.IntRange(1), help="In level-0 pixels, for files that state none.")
+@click.option("--dataset", help="Which of the study's datasets, where slide ids do not tell.")
+@config_option
+def score(scores: Path, out: Path, tile_size: int | None, dataset: str | None, configfile: Path) -> None:
+    """Rate patch scores made by any tool against this study's annotations."""
+    from milrel.metrics.external import score_folder
+    from milrel.study.load import load_study
+
+    for note in score_folder(load_study(configfile), scores, out, tile_size=tile_size, dataset=dataset):
+        click.echo(note)
+
+
+@main.command()
+@click.argument("run", type=EXISTING_FOLDER)
+@click.option("--out", type=NEW_FOLDER, required=True, help="The folder to write.")
+@click.option("--score", "kind", type=click.Choice(["attention", "patch", "selection"]), help="Which scores.")
+def export(run: Path, out: Path, kind: str | None) -> None:
+    """Write the patch scores of a RUN folder, slide by slide: HDF5, and GeoJSON for QuPath."""
+    from milrel.metrics.export import export_scores
+    from milrel.storage.runs import RunFolder
+
+    click.echo(f"Wrote {len(export_scores(RunFolder(run), out, kind))} files to {out}")
+
+
+@main.command()
+@click.argument("run", type=EXISTING_FOLDER)
+@click.argument(
+    "slides", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+@click.option("--out", type=NEW_FOLDER, required=True, help="The folder to write.")
+@click.option("--cores", type=click.IntRange(1), help="[default: all]")
+@config_option
+def predict(run: Path, slides: tuple[Path, ...], out: Path, cores: int | None, configfile: Path) -> None:
+    """Apply a trained RUN folder to new SLIDES: slide files, feature files, or a manifest of them."""
+    from milrel.predict.command import predict_slides
+    from milrel.study.load import load_new_slides, load_study
+
+    click.echo(predict_slides(load_study(configfile), run, load_new_slides(slides), out, cores))

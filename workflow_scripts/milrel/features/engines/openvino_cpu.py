@@ -1,0 +1,44 @@
+"""The CPU engine. OpenVINO folds batch norm, fuses layers and picks the memory layout itself."""
+
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+
+# Importing OpenVINO reports usage to its makers, unless this module of theirs cannot be imported.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+import openvino  # noqa: E402
+
+
+class OpenVinoEngine:
+    # One tile a core keeps its activations in that core's cache, and no core waits for another.
+    batch_size = 1
+
+    def __init__(self, graph: Path, threads: int, allow_bfloat16: bool) -> None:
+        self._graph, self._threads = graph, threads
+        core = openvino.Core()
+        # OpenVINO's own default is bfloat16 exactly where the CPU has it natively.
+        default_precision = core.get_property("CPU", "INFERENCE_PRECISION_HINT")
+        bfloat16 = allow_bfloat16 and default_precision == openvino.Type.bf16
+        settings = {
+            "INFERENCE_PRECISION_HINT": "bf16" if bfloat16 else "f32",
+            "INFERENCE_NUM_THREADS": threads,
+            "NUM_STREAMS": str(threads),
+            "ENABLE_CPU_PINNING": False,  # jobs side by side would all pin themselves to the first cores
+        }
+        self._model = core.compile_model(graph, "CPU", settings)
+        self._local = threading.local()
+        self.description = {
+            "engine": "openvino",
+            "device": "cpu",
+            "precision": "bfloat16" if bfloat16 else "float32",
+        }
+
+    def encode(self, tiles: list[np.ndarray]) -> np.ndarray:
+        if not hasattr(self._local, "request"):
+            self._local.request = self._model.create_infer_request()
+        return self._local.request.infer(np.stack(tiles))[0]
+
+    def in_float32(self) -> "OpenVinoEngine":
+        return OpenVinoEngine(self._graph, self._threads, allow_bfloat16=False)

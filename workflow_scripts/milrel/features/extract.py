@@ -1,0 +1,61 @@
+"""From a slide's tiles to its feature file."""
+
+from collections.abc import Callable, Generator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from milrel.features.engines.base import Engine
+from milrel.features.engines.choice import accurate_engine
+from milrel.hardware.prefetch import map_ahead
+from milrel.storage.features import write_features
+from milrel.storage.provenance import Recipe
+from milrel.storage.tiles import Tiles
+from milrel.tiles.reader import TileReader
+
+_ACCURACY_SAMPLE = 8  # tiles
+
+
+class Extractor:
+    def __init__(
+        self, engine: Engine, input_size: int, threads: int, on_progress: Callable[[int], object]
+    ) -> None:
+        self._engine, self._input_size, self._threads, self._on_progress = (
+            engine,
+            input_size,
+            threads,
+            on_progress,
+        )
+        self._accuracy_checked = False
+
+    def extract(self, image: Path, tiles: Tiles, target: Path, recipe: Recipe) -> Path:
+        with TileReader(image, tiles) as reader:
+            if not self._accuracy_checked:
+                spread = range(0, len(tiles), max(1, len(tiles) // _ACCURACY_SAMPLE))
+                self._engine = accurate_engine(self._engine, [self._read(reader, index) for index in spread])
+                self._accuracy_checked = True
+            batches = self._batches(reader, len(tiles))
+            try:
+                return write_features(target, tiles, batches, recipe, **self._engine.description)
+            finally:
+                batches.close()  # no thread may still be reading when the slide is closed
+
+    def _batches(self, reader: TileReader, n_tiles: int) -> Generator[np.ndarray, None, None]:
+        size = self._engine.batch_size
+
+        def encode(start: int) -> np.ndarray:
+            return self._engine.encode(
+                [self._read(reader, i) for i in range(start, min(start + size, n_tiles))]
+            )
+
+        for batch in map_ahead(encode, range(0, n_tiles, size), self._threads, ahead=4 * self._threads):
+            self._on_progress(len(batch))
+            yield batch
+
+    def _read(self, reader: TileReader, index: int) -> np.ndarray:
+        """The whole tile at the encoder's size. A centre crop would hide tissue that its label describes."""
+        tile = reader.read(index)
+        if len(tile) == self._input_size:
+            return tile
+        return np.asarray(Image.fromarray(tile).resize((self._input_size,) * 2, Image.Resampling.BICUBIC))

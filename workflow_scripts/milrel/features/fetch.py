@@ -1,0 +1,68 @@
+"""The step that makes an encoder ready: the only one that may use the internet."""
+
+import hashlib
+import logging
+import shutil
+import tempfile
+import warnings
+from pathlib import Path
+
+import torch
+
+from milrel.errors import InputError
+from milrel.features.encoders.download import gather_files
+from milrel.features.encoders.folder import EncoderFolder
+from milrel.features.encoders.network import EncoderNetwork, load_network
+from milrel.features.engines.openvino_cpu import openvino
+from milrel.storage.atomic import PARTIAL_SUFFIX, write_json
+from milrel.storage.provenance import Recipe, provenance
+from milrel.study.config import EncoderConfig
+
+log = logging.getLogger(__name__)
+
+
+def fetch_encoder(encoder: EncoderConfig, tile_size: int, target: Path, recipe: Recipe) -> list[Path]:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".", target.parent) as scratch:
+        folder = EncoderFolder(Path(scratch) / "encoder")
+        folder.path.mkdir()
+        try:
+            gather_files(encoder.source, encoder.weights, folder)
+            network = load_network(folder, encoder.source, tile_size)
+        except InputError as error:
+            raise InputError(
+                f"encoder {encoder.name} ({encoder.weights or encoder.source}): {error}"
+            ) from None
+        example = torch.zeros(1, network.input_size, network.input_size, 3, dtype=torch.uint8)
+        with torch.no_grad():
+            width = network(example).shape[1]
+        description = {
+            "source": encoder.source,
+            "weights": _weights_digest(network),
+            **{"input_size": network.input_size, "mean": network.mean, "std": network.std, "width": width},
+        }
+        _convert_for_cpu(network, example, folder)
+        write_json(folder.card, provenance(recipe, encoder=description))
+        shutil.rmtree(target, ignore_errors=True)
+        folder.path.rename(target)
+    return sorted(target.iterdir())
+
+
+def _weights_digest(network: EncoderNetwork) -> str:
+    """Of the values in use, so that it is the same from a download and from a local copy."""
+    digest = hashlib.sha256()
+    for name, tensor in sorted(network.state_dict().items()):
+        # A transformers pooler that the weights lack is random, and unused.
+        if tensor.is_floating_point() and ".pooler." not in name:
+            digest.update(tensor.contiguous().numpy().tobytes())
+    return digest.hexdigest()
+
+
+def _convert_for_cpu(network: EncoderNetwork, example: torch.Tensor, folder: EncoderFolder) -> None:
+    with warnings.catch_warnings(action="ignore"):  # tracing warns of every shape, and ours are fixed
+        try:
+            graph = openvino.convert_model(network, example_input=example, input=[example.shape])
+        except (RuntimeError, openvino.frontend.OpConversionFailure) as error:
+            log.warning("OpenVINO cannot run this encoder, so on a CPU PyTorch will: %s", str(error)[:200])
+            return
+    openvino.save_model(graph, folder.cpu_graph, compress_to_fp16=False)

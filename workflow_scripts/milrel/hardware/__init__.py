@@ -1,0 +1,1 @@
+"""Choosing and sharing the processor. Nothing here decides a result beyond rounding."""

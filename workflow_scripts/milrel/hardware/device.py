@@ -1,0 +1,78 @@
+"""The torch device of a job, and the precision that it computes in."""
+
+import ctypes
+import os
+import platform
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from milrel.errors import InputError
+from milrel.hardware.compute import Compute
+from milrel.hardware.gpu_slots import Gpu, claim_memory
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+@dataclass(frozen=True)
+class Device:
+    device: torch.device
+    dtype: torch.dtype = torch.float32
+    gpu_bytes: int = 0  # the GPU memory that this job may fill
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+
+    def describe(self) -> dict[str, str]:
+        name = torch.cuda.get_device_name(self.device) if self.is_gpu else "cpu"
+        return {"device": name, "precision": str(self.dtype).removeprefix("torch.")}
+
+
+@contextmanager
+def open_device(compute: Compute, gpu_bytes: int) -> Iterator[Device]:
+    """A share of a GPU if there is one to use, else the CPU."""
+    torch.set_num_threads(compute.threads)
+    if compute.device == "cuda" and not torch.cuda.is_available():
+        raise InputError("the config says `device: cuda`, but PyTorch finds no usable GPU on this machine")
+    if compute.device == "cpu" or not torch.cuda.is_available():
+        _tune_cpu()
+        yield Device(torch.device("cpu"), _dtype(compute, _cpu_has_bfloat16()))
+        return
+    properties = [torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())]
+    gpus = [Gpu(index, str(gpu.uuid), gpu.total_memory) for index, gpu in enumerate(properties)]
+    claim = claim_memory(gpus, gpu_bytes, Path(tempfile.gettempdir()) / f"milrel-gpus-{os.getuid()}")
+    try:
+        torch.cuda.set_device(claim.gpu.index)
+        torch.backends.cudnn.allow_tf32 = False  # float32 must mean float32
+        dtype = _dtype(compute, torch.cuda.is_bf16_supported(including_emulation=False))
+        yield Device(torch.device("cuda", claim.gpu.index), dtype, claim.memory_bytes)
+    finally:
+        torch.cuda.empty_cache()
+        claim.release()
+
+
+def _dtype(compute: Compute, native_bfloat16: bool) -> torch.dtype:
+    # Emulated bfloat16 is slower than float32.
+    return torch.bfloat16 if native_bfloat16 and compute.precision == "auto" else torch.float32
+
+
+def _cpu_has_bfloat16() -> bool:
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def _tune_cpu() -> None:
+    # Attention weights near zero become subnormal numbers, on which many CPUs crawl.
+    torch.set_flush_denormal(True)
+    if platform.libc_ver()[0] == "glibc":
+        # By default each wide activation is mapped afresh, and faulted in page by page, at every step.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**30)

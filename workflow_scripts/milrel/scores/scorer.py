@@ -1,0 +1,70 @@
+"""A trained model, applied to bags."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.flop_counter import FlopCounterMode
+
+from milrel.errors import InputError
+from milrel.models.base import Output, Task
+from milrel.models.build import build_model
+from milrel.storage.runs import SCORE_KINDS, PatchScores
+from milrel.storage.weights import read_weights, read_weights_provenance
+from milrel.training.candidates import Design
+
+COST_BAG_SIZE = 120  # patches, as in the paper
+
+
+class Answer(NamedTuple):
+    probabilities: np.ndarray  # (classes,)
+    scores: PatchScores
+
+
+class Scorer:
+    """Always in float32: in bfloat16, thousands of patch scores collapse to a few dozen values."""
+
+    def __init__(self, design: Design, weights: Path, device: torch.device) -> None:
+        self._file, self._device = design.architecture.file, device
+        self.task = Task(**read_weights_provenance(weights)["task"])
+        self._model = build_model(design.architecture, self.task, design.options)
+        state = {name: torch.from_numpy(values) for name, values in read_weights(weights).items()}
+        self._model.load_state_dict(state)
+        self._model.to(device).eval()
+
+    def answer(self, bag: Tensor) -> Answer:
+        output = self._forward(bag)
+        given = {kind: getattr(output, kind) for kind in SCORE_KINDS if getattr(output, kind) is not None}
+        scores = {kind: values.float().cpu().numpy() for kind, values in given.items()}
+        self._require_well_formed(scores, len(bag))
+        return Answer(_probabilities(output), scores)
+
+    def probabilities(self, bag: Tensor) -> np.ndarray:
+        return _probabilities(self._forward(bag))
+
+    def cost(self) -> dict[str, int]:
+        """Parameters, and the multiply-accumulates of one prediction."""
+        with FlopCounterMode(display=False) as counter:
+            self._forward(torch.ones(COST_BAG_SIZE, self.task.n_features, device=self._device))
+        parameters = sum(parameter.numel() for parameter in self._model.parameters())
+        return {"parameters": parameters, "macs": counter.get_total_flops() // 2}
+
+    @torch.no_grad()
+    def _forward(self, bag: Tensor) -> Output:
+        return self._model(bag)
+
+    def _require_well_formed(self, scores: PatchScores, n: int) -> None:
+        for kind, values in scores.items():
+            heads = values.shape[1] if values.ndim == 2 else "heads"
+            expected = {"attention": (n, heads), "patch": (n, self.task.n_classes), "selection": (n,)}[kind]
+            if values.shape != expected:
+                raise InputError(f"{self._file}: `{kind}` has shape {values.shape}, and must have {expected}")
+            if not np.isfinite(values).all():
+                raise InputError(f"{self._file}: the trained model's `{kind}` scores are not all finite")
+
+
+def _probabilities(output: Output) -> np.ndarray:
+    # In float64, so that confident slides do not all round to 1 and tie.
+    return output.logits.cpu().double().softmax(0).numpy()

@@ -1,0 +1,1 @@
+"""Training: one loop for every model, and the choice among its results."""

@@ -1,0 +1,178 @@
+"""All that the Snakefile and the rules know of a study."""
+
+import atexit
+import os
+import shlex
+import sys
+import uuid
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from milrel.errors import InputError
+from milrel.hardware.compute import Compute
+from milrel.storage.atomic import write_text
+from milrel.study.load import load_study
+from milrel.study.splits import require_trainable, save_splits
+from milrel.workflow.digest import digest
+from milrel.workflow.invocation import Invocation
+from milrel.workflow.jobs import WILDCARDS, Job, Jobs
+from milrel.workflow.recovery import clear_dead_snakemake_locks, remove_partial_files, take_lock
+from milrel.workflow.snapshot import Snapshot, read_snapshot
+from milrel.workflow.staleness import Staleness
+
+InputFunction = Callable[[Mapping[str, str]], list[str]]
+
+# Touched or copied inputs up to this size are read at once, so that a dry run knows whether they changed.
+# Beyond it, a job reads them first.
+INLINE_READ_BYTES = 512 * 2**20
+SNAPSHOT_VARIABLE = "MILREL_SNAPSHOT"
+
+_UNTRAINED_TARGETS = {"tiles", "features", "labels"}
+_MADE_FROM_TILES = {"encode_tiles", "import_features", "label_tiles"}
+
+
+def load_plan(workflow: Any) -> "Plan":
+    """Validates the study. A mistake ends the process with its message, before any work."""
+    try:
+        return Plan(Invocation(workflow))
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+
+
+class Plan:
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation = invocation
+        if not invocation.is_main and SNAPSHOT_VARIABLE in os.environ:
+            self.study = read_snapshot(Path(os.environ[SNAPSHOT_VARIABLE])).study
+        else:
+            self.study = load_study(invocation.config_file, invocation.overrides)
+        self.layout = self.study.layout
+        self._jobs = Jobs(self.study)
+        self._staleness = Staleness(self._jobs)
+        self._changed = self.layout.state / "changed"
+        self._snapshot = Snapshot(study=self.study, forced=self._forced())
+        self.files_in_doubt: dict[Path, int] = {}
+        if not invocation.is_main:
+            return
+        if not invocation.targets <= _UNTRAINED_TARGETS:
+            require_trainable(self.study)
+        if self.layout.state.exists():
+            clear_dead_snakemake_locks(self.layout.state, _as_named(self.layout.state))
+            write_text(self._changed, uuid.uuid4().hex)
+            self._settle_doubts()
+
+    def pattern(self, path: Path) -> str:
+        """`path` as a rule may name it: braces in the user's folder names are not wildcards."""
+        return _as_named(path).replace("{", "{{").replace("}", "}}")
+
+    def receipt(self, rule: str) -> str:
+        return f"{self.pattern(self.layout.state)}/receipts/{_name_pattern(rule)}.json"
+
+    def log(self, rule: str) -> str:
+        return f"{self.pattern(self.layout.logs)}/{_name_pattern(rule)}.log"
+
+    def receipts(self, *rules: str, **fixed: str) -> InputFunction:
+        """The jobs of `rules` that share the asking job's wildcards, or the `fixed` ones."""
+
+        def paths(wildcards: Mapping[str, str]) -> list[str]:
+            where = dict(wildcards.items()) | fixed
+            return [
+                _as_named(self._jobs.receipt(job)) for rule in rules for job in self._jobs.select(rule, where)
+            ]
+
+        return paths
+
+    def changes(self, rule: str) -> InputFunction:
+        """A file newer than any receipt, for a job that must be redone. Snakemake then redoes what follows."""
+
+        def paths(wildcards: Mapping[str, str]) -> list[str]:
+            job = Job.of(rule, dict(wildcards.items()))
+            if not self._invocation.is_main or not self._changed.exists():
+                return []
+            return (
+                [_as_named(self._changed)]
+                if self._snapshot.is_forced(job) or self._staleness.is_stale(job)
+                else []
+            )
+
+        return paths
+
+    @property
+    def doubts_id(self) -> str:
+        return digest([(str(path), path.stat().st_ctime_ns) for path in self.files_in_doubt])
+
+    @property
+    def command(self) -> str:
+        """The shell command of every rule. The package runs by its path, as conda's environments lack it."""
+        words = [self._invocation.python, "-P", Path(__file__).with_name("launch.py"), self._snapshot.path]
+        fixed = shlex.join(map(str, words)).replace("{", "{{").replace("}", "}}")
+        return fixed + " {rule} {wildcards:q} --threads {threads} --log {log:q}"
+
+    @property
+    def gpus(self) -> int:
+        """What a rule that can use a GPU asks of a scheduler."""
+        return int(self.study.config.device == "cuda")
+
+    @property
+    def environment(self) -> str:
+        return "cuda" if Compute(device=self.study.config.device).may_use_gpu else "cpu"
+
+    def start(self) -> None:
+        self._lock = take_lock(self.layout.state)
+        if self._lock is None:
+            sys.exit(f"Error: {self.layout.root}: another run is at work in this folder")
+        remove_partial_files(self.layout.root)
+        self._forget_former_shards()
+        self.layout.errors.unlink(missing_ok=True)
+        try:
+            save_splits(self.study)
+        except InputError as error:
+            sys.exit(f"Error: {error}")
+        self._snapshot.write()
+        os.environ[SNAPSHOT_VARIABLE] = str(self._snapshot.path)
+
+    def finish(self) -> None:
+        if self._invocation.targets & {"all", "metrics", "paper", "report"}:
+            text = f"\n{self.layout.leaderboard_text.read_text()}\n\n"
+            text += f"Leaderboard: {_as_named(self.layout.table('leaderboard'))}"
+            if self._invocation.targets & {"all", "report"}:
+                text += f"\nReport:      {_as_named(self.layout.report / 'index.html')}"
+            atexit.register(print, text)  # after Snakemake's own last words
+
+    def fail(self) -> None:
+        if self.layout.errors.exists():
+            problems = dict.fromkeys(self.layout.errors.read_text().splitlines())
+            atexit.register(print, "", *problems, sep="\n", file=sys.stderr)
+
+    def _forced(self) -> frozenset[str]:
+        if self._invocation.forces_everything:
+            return frozenset(WILDCARDS)
+        receipts = f"{_as_named(self.layout.state)}/receipts/"
+        forced = {name.removeprefix(receipts).removesuffix(".json") for name in self._invocation.forced}
+        return frozenset(forced | (_MADE_FROM_TILES if "tile_slides" in forced else set()))
+
+    def _forget_former_shards(self) -> None:
+        """Other shards are about to rewrite their slides' files, so their receipts must not come back to life."""
+        for rule in (rule for rule, wildcards in WILDCARDS.items() if "shard" in wildcards):
+            for dataset, shards in self._jobs.shards.items():
+                for receipt in list((self.layout.state / "receipts" / rule / dataset).rglob("*.json")):
+                    if receipt.stem not in shards:
+                        receipt.unlink()
+
+    def _settle_doubts(self) -> None:
+        doubted = self._staleness.files_in_doubt()
+        if sum(doubted.values()) > INLINE_READ_BYTES:
+            self.files_in_doubt = doubted
+            return
+        for path in doubted:
+            self._staleness.contents.identify(path)
+
+
+def _name_pattern(rule: str) -> str:
+    return Job(rule, tuple(f"{{{name}}}" for name in WILDCARDS[rule])).name
+
+
+def _as_named(path: Path) -> str:
+    """Relative where it can be, so that Snakemake's own records move with the study."""
+    return str(path).removeprefix(f"{Path.cwd()}{os.sep}")

@@ -1,0 +1,80 @@
+"""The process of one job: run its step, then write its receipt."""
+
+import argparse
+import contextlib
+import errno
+import logging
+import os
+import sys
+from pathlib import Path
+
+from milrel.errors import InputError
+from milrel.workflow.context import Context
+from milrel.workflow.digest import digest
+from milrel.workflow.jobs import WILDCARDS, Job
+from milrel.workflow.receipts import Receipt
+from milrel.workflow.recipes import recipe, sources
+from milrel.workflow.snapshot import read_snapshot
+from milrel.workflow.steps import STEPS
+from milrel.workflow.steps.inputs import verify_inputs
+
+log = logging.getLogger("milrel")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("snapshot", type=Path)
+    parser.add_argument("rule")
+    parser.add_argument("wildcards", nargs="?", default="", help="name=value,name=value")
+    parser.add_argument("--threads", type=int, required=True)
+    parser.add_argument("--log", type=Path, required=True)
+    arguments = parser.parse_args()
+
+    threads = min(arguments.threads, _usable_cores())
+    # Steps run their own threads, one slide or tile each. OpenCV would add a pool the size of the machine.
+    os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
+    log.setLevel(logging.INFO)
+    log.handlers = [logging.StreamHandler(), logging.FileHandler(arguments.log, "w", encoding="utf-8")]
+
+    snapshot = read_snapshot(arguments.snapshot)
+    wildcards = dict(pair.split("=", 1) for pair in arguments.wildcards.split(",") if pair)
+    job = Job.of(arguments.rule, wildcards) if arguments.rule in WILDCARDS else Job(arguments.rule)
+    context = Context(snapshot, job, threads)
+    sys.excepthook = lambda kind, error, trace: log.error("%s failed", job.name, exc_info=error)
+    try:
+        if job.rule == "verify_inputs":
+            verify_inputs(context)
+        else:
+            run_job(context)
+    except InputError as error:
+        _stop(context, str(error))
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        _stop(context, f"{context.layout.root}: the disk is full. Make room, and the same command carries on")
+
+
+def run_job(context: Context) -> None:
+    jobs, job = context.jobs, context.job
+    # Before the work, so that an input or code that changes meanwhile makes the receipt stale.
+    key = digest(recipe(jobs, job))
+    files = STEPS[job.rule](context)
+    read = {
+        name: context.identified[path]
+        for name, path in sources(jobs, job).items()
+        if path in context.identified
+    }
+    sizes = {str(file.relative_to(context.layout.root)): file.stat().st_size for file in files}
+    Receipt(key, read, sizes, context.failures).write(jobs.receipt(job))
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _stop(context: Context, message: str) -> None:
+    """Say why, here and again at the end of the run, where it will not scroll away."""
+    log.error("Error: %s", message)
+    with contextlib.suppress(OSError), context.layout.errors.open("a") as errors:
+        errors.write(f"Error: {message}\n")
+    sys.exit(1)
