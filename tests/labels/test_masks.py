@@ -139,3 +139,11 @@ def test_limits(tmp_path, pixels, monkeypatch, name, limit):
     monkeypatch.setattr(limits, limit, 1)
     with pytest.raises(InputError, match="past the limit of 1 "):
         region_of(write_png(tmp_path / name, pixels))
+
+
+def test_damaged_tiff_header(tmp_path, pixels):
+    tifffile.imwrite(tmp_path / "m.tif", pixels, tile=(32, 32))
+    with tifffile.TiffFile(tmp_path / "m.tif", mode="r+") as file:
+        file.pages[0].tags["TileLength"].overwrite(0)
+    with pytest.raises(InputError, match="cannot be decoded"):
+        region_of(tmp_path / "m.tif")

@@ -90,7 +90,7 @@ def test_shapes_without_area_are_passed_over_whatever_their_class(draw, ring):
 
 
 def test_class_names_match_regardless_of_case_and_space(draw):
-    path = draw((" TUMÖR ", SQUARE), ("Stroma", box(100, 100, 150, 200)))
+    path = draw((" TUMO\u0308R ", SQUARE), ("Stroma", box(100, 100, 150, 200)))
     assert region_of(path, Regions(include=("tumör",), exclude=(" STROMA",))).area == 5000
 
 

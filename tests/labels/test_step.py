@@ -19,8 +19,8 @@ def files(tmp_path):
     return DatasetLayout(tmp_path / "results")
 
 
-def run(files, ring, size=SLIDE_SIZE, label="tumor", min_coverage=0):
-    write_tiles(files.tiles("s"), Tiles(COORDS, 256, 512, 0.25, size), {})
+def run(files, ring, size=SLIDE_SIZE, label="tumor", min_coverage=0, coords=COORDS):
+    write_tiles(files.tiles("s"), Tiles(coords, 256, 512, 0.25, size), {})
     annotation = write_asap(files.root / "s.xml", [("tumor", ring)]) if ring else None
     slide = slide_of(annotation, label)
     return label_slide(cohort_of(slide), slide, LabelConfig(min_coverage=min_coverage), files, {})
@@ -64,6 +64,13 @@ def test_imported_features_without_a_slide_file(files):
     run(files, box(1536, 0, 2560, 512), size=None)
     assert read_labels(files.labels("s")).lost_share == 0.5
     assert read_image(files.overlay("s"))[150, -100].tolist() == pytest.approx([255, 181, 76], abs=6)
+
+
+@pytest.mark.parametrize("size", [SLIDE_SIZE, None])
+def test_empty_bag_loses_the_whole_region(files, size):
+    run(files, box(0, 0, 900, 900), size=size, coords=COORDS[:0])
+    labels = read_labels(files.labels("s"))
+    assert (len(labels.label), labels.lost_share) == (0, 1)
 
 
 def test_without_a_slide_file_the_tiles_show_a_misplaced_annotation(files):

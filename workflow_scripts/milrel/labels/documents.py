@@ -118,5 +118,6 @@ def _require_shallow(document: Any) -> None:
 
 def _unreadable(kind: str, error: Exception) -> BadAnnotation:
     return BadAnnotation(
-        f"not readable as {kind} ({error}); it may be cut short, or saved in an encoding other than UTF-8"
+        f"not valid {kind} ({error}); it may be empty, cut short, mistyped at that place, "
+        "or saved in an encoding other than UTF-8"
     )

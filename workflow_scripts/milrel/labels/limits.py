@@ -11,7 +11,7 @@ MAX_NESTING = 100  # excluded shapes around one included shape
 
 MAX_MASK_PIXELS = 2**37
 MAX_MASK_BLOCK_BYTES = 512 * 2**20  # what must be decoded at once: a whole PNG, a TIFF's tile or strip
-MAX_MASK_CORNERS = 5_000_000
+MAX_MASK_CORNERS = 3_000_000
 
 
 class BadAnnotation(Exception):

@@ -26,7 +26,7 @@ def draw_overlay(
     overview: np.ndarray | None, region: shapely.Geometry, tiles: Tiles, labels: PatchLabels
 ) -> np.ndarray:
     """An RGB picture with a legend below. `overview` spans `tiles.extent`."""
-    extent = np.array(tiles.extent)
+    extent = np.array(tiles.extent if tiles.slide_size or len(tiles) else (1, 1))
     if overview is None:
         if not shapely.is_empty(region):
             extent = np.maximum(extent, shapely.bounds(region)[2:])

@@ -1,5 +1,6 @@
 """What every reader returns, and the one way from drawn outlines to valid geometry."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ class Shape(NamedTuple):
 
 def class_key(name: str) -> str:
     """The form in which class names are compared. ASAP writes "None" for no class."""
-    key = name.strip().casefold()
+    key = unicodedata.normalize("NFC", name).strip().casefold()
     return UNCLASSIFIED if key in ("", "none") else key
 
 

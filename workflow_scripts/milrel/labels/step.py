@@ -23,7 +23,7 @@ def label_slide(
     """Write the overlay of an annotated slide, then the label file, whose presence says both are whole."""
     tiles = read_tiles(files.tiles(slide.id))
     region = slide_region(cohort, slide, tiles)
-    if tiles.slide_size is None and not region.is_empty:
+    if tiles.slide_size is None and len(tiles) and not region.is_empty:
         _require_among_tiles(region, slide, tiles)
     labels = patch_labels(region, tiles, settings.min_coverage)
 

@@ -52,8 +52,7 @@ def _ring(region: Element) -> np.ndarray | None:
     kind = region.get("Type", _FREEHAND).strip()
     if kind not in (_FREEHAND, _RECTANGLE, _ELLIPSE):
         return None
-    # Aperio's eSlide Manager abbreviates the tag.
-    points = xml_points([vertex for vertex in region.iter() if vertex.tag in ("Vertex", "V")])
+    points = xml_points(list(region.iter("Vertex")))
     if kind == _RECTANGLE:
         return rectangle(points)
     if kind == _ELLIPSE:

@@ -24,7 +24,7 @@ _BAND_PIXELS = 2**22
 _BLANKS_REMEMBERED = 8
 _AT_ONCE = "bytes to decode at once; save the mask as a tiled TIFF, or at a coarser scale"
 # What Pillow, tifffile and the codecs beneath it raise for a damaged file.
-_DAMAGE = (OSError, SyntaxError, ValueError, IndexError, RuntimeError)
+_DAMAGE = (OSError, SyntaxError, ValueError, TypeError, LookupError, ZeroDivisionError, RuntimeError)
 
 
 def recognises(path: Path) -> bool:
