@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import shapely
 import tifffile
-from support.slides import slide_record
 
 from milrel.demo.slides import draw_slide
 from milrel.demo.textures import draw_stains, draw_texture, lesion_pattern
@@ -13,6 +12,7 @@ from milrel.storage.tiles import read_tiles
 from milrel.study.cohort import Cohort
 from milrel.study.config import DatasetConfig, Synthetic, TileConfig
 from milrel.tiles.step import tile_slide
+from support.slides import slide_record
 
 
 def draw(folder, slide_id, label="tumor", dataset="demo", **size):

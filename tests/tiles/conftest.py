@@ -1,10 +1,10 @@
 import pytest
-from support.slides import save_slide, slide_record
 
 from milrel.storage.layout import DatasetLayout
 from milrel.storage.tiles import read_tiles
 from milrel.study.config import TileConfig
 from milrel.tiles.step import tile_slide
+from support.slides import save_slide, slide_record
 
 
 @pytest.fixture

@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from support.slides import corners_in, corrupt_tile, glass, paint, save_slide
 
 from milrel.errors import InputError
 from milrel.storage.tiles import Tiles
 from milrel.tiles.reader import TileReader
+from support.slides import corners_in, corrupt_tile, glass, paint, save_slide
 
 
 def noise(width, height):

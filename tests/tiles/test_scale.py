@@ -1,10 +1,10 @@
 import pytest
-from support.slides import glass, save_slide, write_huge_slide
 
 from milrel.demo.tiff import write_slide
 from milrel.errors import InputError
 from milrel.study.config import TileConfig
 from milrel.tiles.slide import inspect_slide
+from support.slides import glass, save_slide, write_huge_slide
 
 
 @pytest.fixture

@@ -3,6 +3,15 @@ import sys
 
 import numpy as np
 import pytest
+
+from milrel.errors import InputError
+from milrel.storage.hdf5 import read_provenance
+from milrel.storage.images import read_image
+from milrel.storage.tiles import Tiles, read_tiles
+from milrel.study.cohort import Slide
+from milrel.study.config import TileConfig
+from milrel.tiles.reader import TileReader
+from milrel.tiles.step import adopt_tiles, tile_slide
 from support.slides import (
     PINK,
     corners_in,
@@ -14,15 +23,6 @@ from support.slides import (
     write_huge_slide,
     write_offset_slide,
 )
-
-from milrel.errors import InputError
-from milrel.storage.hdf5 import read_provenance
-from milrel.storage.images import read_image
-from milrel.storage.tiles import Tiles, read_tiles
-from milrel.study.cohort import Slide
-from milrel.study.config import TileConfig
-from milrel.tiles.reader import TileReader
-from milrel.tiles.step import adopt_tiles, tile_slide
 
 BOX = (512, 0, 1536, 512)
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.slides import corners_in, glass, paint
 
 from milrel.errors import InputError
 from milrel.tiles.grid import tissue_tiles
 from milrel.tiles.tissue import find_tissue
+from support.slides import corners_in, glass, paint
 
 SIDE = 2048
 LEFT, RIGHT = (256, 256, 768, 1024), (1280, 1024, 1792, 1792)

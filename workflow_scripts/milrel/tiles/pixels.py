@@ -1,10 +1,11 @@
 """Opening a slide and reading RGB pixels from it."""
 
+import ctypes
 from pathlib import Path
 
 import cv2
 import numpy as np
-from openslide import OpenSlide, OpenSlideError, OpenSlideUnsupportedFormatError
+from openslide import OpenSlide, OpenSlideError, OpenSlideUnsupportedFormatError, lowlevel
 
 from milrel.errors import InputError
 
@@ -40,18 +41,19 @@ def read_rgb(
     slide: OpenSlide, path: Path, corner: tuple[int, int], level: int, size: tuple[int, int]
 ) -> np.ndarray:
     """`size` pixels of `level` from the level-0 `corner`. Whatever was not scanned is white."""
+    # `read_region` wraps this call in a Pillow image, whose copies hold the GIL and so hold up other readers.
+    bgra = np.empty((size[1], size[0], 4), np.uint8)
+    pixels = (ctypes.c_uint32 * (size[0] * size[1])).from_buffer(bgra.data)
     try:
-        region = slide.read_region(corner, level, size)
+        lowlevel._read_region(slide._osr, pixels, *corner, level, *size)
     except OpenSlideError as error:
         raise InputError(
             f"{path}: cannot be read at x={corner[0]}, y={corner[1]}, level {level} ({error})"
         ) from error
-    rgba = np.asarray(region)
-    rgb = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
-    alpha = cv2.extractChannel(rgba, 3)
-    if alpha.min() < 255:
-        opacity = cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB)
-        rgb = cv2.bitwise_not(cv2.multiply(cv2.bitwise_not(rgb), opacity, scale=1 / 255))
+    rgb = cv2.cvtColor(bgra, cv2.COLOR_BGRA2RGB)
+    alpha = cv2.extractChannel(bgra, 3)
+    if alpha.min() < 255:  # the colours are premultiplied, so adding what is missing lays them over white
+        rgb = cv2.add(rgb, cv2.cvtColor(255 - alpha, cv2.COLOR_GRAY2RGB))
     _whiten_black_areas(rgb)
     return rgb
 
