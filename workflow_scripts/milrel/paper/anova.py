@@ -13,7 +13,7 @@ from milrel.paper.aggregate import measured_datasets
 from milrel.paper.rows import NO_SCORE, PLAIN, QUALITY, RELIABILITY
 
 SUBJECTS = ("datasets", "seeds")
-_NUMBERS = {"f": float, "df_model": "Int64", "df_error": "Int64", "p": float}
+_NUMBERS = {"f": "float64", "df_model": "Int64", "df_error": "Int64", "p": "float64"}
 
 
 def compare_models(runs: pd.DataFrame) -> pd.DataFrame:

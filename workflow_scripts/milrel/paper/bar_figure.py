@@ -1,6 +1,7 @@
 """Figure 8: a bar plot per metric."""
 
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,23 +14,30 @@ from matplotlib.ticker import MaxNLocator
 from milrel.paper import drawing, notes
 from milrel.paper.drawing import PAGE_WIDTH, Plot
 from milrel.paper.numbering import BAR_FIGURE, dataset_title
-from milrel.paper.rows import ADDITIVE, GROUPS, METRICS, NO_SCORE, PLAIN, RELIABILITY, ROW_KEY
+from milrel.paper.rows import ADDITIVE, GROUPS, METRICS, NO_SCORE, PLAIN, QUALITY, RELIABILITY, ROW_KEY
+from milrel.study.cohort import Study
 
 _COLOURS = {PLAIN: drawing.SKY, ADDITIVE: drawing.ORANGE}
 _MARKERS = "os^Dv<>pPX"
-_MARKER_STYLE = {"linestyle": "", "markersize": 2.6, "color": "black", "markerfacecolor": "white", "mew": 0.5}
+_MARKER_STYLE: dict[str, Any] = {
+    "linestyle": "",
+    "markersize": 2.6,
+    "color": "black",
+    "markerfacecolor": "white",
+    "mew": 0.5,
+}
 _AXIS_LABELS = METRICS | {"mi": "MI (nats)", "macs": "MACs (M)", "parameters": "Parameters (M)"}
 _UNITS = {"macs": 1e6, "parameters": 1e6}
 # Inches
 _WIDEST_LABEL, _PANEL_GAP, _AXIS_HEIGHT, _LEGEND_COLUMN = 2.0, 0.24, 0.5, 1.85
 
 
-def bar_plot(name: str, means: pd.DataFrame, overall: pd.DataFrame) -> Plot:
+def bar_plot(study: Study, name: str, means: pd.DataFrame, overall: pd.DataFrame) -> Plot:
     """`means` and `overall` are of one encoder."""
     datasets = list(means["dataset"].unique())
     markers = dict(zip(datasets, cycle(_MARKERS))) if len(datasets) > 1 else {}
     rated = overall[overall["score"] != NO_SCORE]
-    has_reliability = rated[list(RELIABILITY)].notna().any(axis=None)
+    has_reliability = bool(rated["auprc"].notna().any())
     bands = [(rated, list(RELIABILITY))] if has_reliability else []
     bands.append(
         (overall.drop_duplicates("model"), [metric for metric in METRICS if metric not in RELIABILITY])
@@ -51,7 +59,8 @@ def bar_plot(name: str, means: pd.DataFrame, overall: pd.DataFrame) -> Plot:
         for panel, metric in zip(panels, metrics, strict=True):
             _draw_bars(panel, rows, means, metric, markers)
         top += height + _AXIS_HEIGHT
-    return Plot(name, f"Figure {BAR_FIGURE}", _caption(means, has_reliability), figure)
+    caption = " ".join([_caption(means, has_reliability), *notes.slide_notes(study, datasets)])
+    return Plot(name, f"Figure {BAR_FIGURE}", caption, figure)
 
 
 def _panels(figure: Figure, count: int, left: float, top: float, height: float) -> list[Axes]:
@@ -76,8 +85,8 @@ def _draw_bars(
 
     for dataset, of_dataset in means.groupby("dataset", sort=False):
         aligned = rows[ROW_KEY].merge(of_dataset, how="left")
-        if markers:
-            panel.plot(aligned[metric] / unit, positions, marker=markers[dataset], **_MARKER_STYLE)
+        if markers and metric in QUALITY:
+            panel.plot(aligned[metric] / unit, positions, marker=markers[str(dataset)], **_MARKER_STYLE)
         elif f"{metric}_sd" in aligned:
             deviation = aligned[f"{metric}_sd"].to_numpy(float)
             panel.hlines(positions, values - deviation, values + deviation, "black", linewidth=0.8)
@@ -86,6 +95,7 @@ def _draw_bars(
     if metric in ("auprc", "auc", "f1"):
         panel.set_xlim(0, 1.04)
     panel.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3))
+    panel.xaxis.set_major_formatter("{x:g}")
     panel.grid(axis="x")
 
 
@@ -102,5 +112,5 @@ def _caption(means: pd.DataFrame, has_reliability: bool) -> str:
     )
     return (
         f"Each metric by model on {notes.titles(datasets)}, with encoder {means['encoder'].iloc[0]}. {bars} "
-        f"{reliability} The tables give the slide counts, and the reason for any missing value (n/a)."
+        f"{reliability} The tables give the reason for any missing value (n/a)."
     )

@@ -1,7 +1,7 @@
 """The supporting figures: each model's learning curves."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -13,11 +13,11 @@ from matplotlib.ticker import MaxNLocator
 from milrel.paper import drawing
 from milrel.paper.drawing import PAGE_WIDTH
 
-_LINES = {
+_LINES: dict[str, dict[str, Any]] = {
     "train_loss": {"color": drawing.BLUE, "linestyle": "solid", "linewidth": 0.7},
     "val_loss": {"color": drawing.VERMILION, "linestyle": "dashed", "linewidth": 0.7},
 }
-_KEPT = {"marker": "o", "markersize": 2.5, "color": "black", "linestyle": ""}
+_KEPT: dict[str, Any] = {"marker": "o", "markersize": 2.5, "color": "black", "linestyle": ""}
 _MOST_COLUMNS = 4
 # Inches
 _LEFT, _TOP, _BOTTOM, _Y_TICKS, _X_TICKS, _PANEL_HEIGHT = 0.2, 0.3, 0.2, 0.42, 0.28, 1.1

@@ -30,8 +30,8 @@ def all_plots(study: Study, means: pd.DataFrame, overall: pd.DataFrame) -> Itera
         for _, rows in scored.groupby(["group", "encoder"], sort=False):
             yield _heatmap_plot(study, slot, slide, rows)
     for encoder, rows in means.groupby("encoder", sort=False):
-        name = name_for_encoder(f"fig{BAR_FIGURE}", encoder, means["encoder"])
-        yield bar_plot(name, rows, overall[overall["encoder"] == encoder])
+        name = name_for_encoder(f"fig{BAR_FIGURE}", str(encoder), means["encoder"])
+        yield bar_plot(study, name, rows, overall[overall["encoder"] == encoder])
     for slot, dataset in slots.items():
         for _, rows in means[means["dataset"] == dataset].groupby("encoder", sort=False):
             yield _curve_plot(study, slot, rows)
@@ -60,9 +60,9 @@ def _heatmap_plot(study: Study, slot: Slot, slide: Slide | None, rows: pd.DataFr
 
     folder, seed = study.layout.dataset(dataset), study.config.seeds[0]
     runs = [RunFolder(folder.run(encoder, model, seed)) for model in rows["model"]]
-    classes = study.cohorts[dataset].settings.classes
+    cohort = study.cohorts[dataset]
     heatmaps = [
-        _heatmap(run, slide, classes, label, kind)
+        _heatmap(run, slide, cohort.settings.classes, label, kind)
         for run, label, kind in zip(runs, rows["row"], rows["score"], strict=True)
     ]
     overview = folder.overview(slide.id)
@@ -72,12 +72,11 @@ def _heatmap_plot(study: Study, slot: Slot, slide: Slide | None, rows: pd.DataFr
         read_image(overview) if overview.exists() else None,
     )
     sentences = [
-        f"Slide {slide.id} of {dataset_title(dataset)} (class {slide.label}): its annotation beside the tile "
-        f"scores of the {GROUPS[group]}, with encoder {encoder} and seed {seed}.",
+        f"Slide {slide.id} of {notes.cohort_title(cohort)}, class {slide.label}: its annotation beside the "
+        f"tile scores of the {GROUPS[group]}, with encoder {encoder} and seed {seed}.",
         "It is the fully annotated test slide with the median share of tiles in the region, chosen without "
         "regard to any model.",
-        "Scores are those of the published protocol, and the colours of each panel span its own range. "
-        "The thin line is the annotation.",
+        "Scores are those of the published protocol, and the colours of each panel span its own range.",
     ]
     if shown.overview is None:
         sentences.append("There is no picture of this slide, so its tiles are shown in grey.")
@@ -103,12 +102,14 @@ def _curve_plot(study: Study, slot: Slot, rows: pd.DataFrame) -> Plot:
         (label.replace("-ADD-ATT", "-ADD"), _trainings([folder.run(encoder, model, seed) for seed in seeds]))
         for model, label in rows.drop_duplicates("model")[["model", "row"]].to_numpy()
     ]
-    lines = "seed and fold" if study.cohorts[dataset].settings.folds else "seed"
+    cohort = study.cohorts[dataset]
+    lines = "seed and fold" if cohort.settings.folds else "seed"
     return Plot(
         name_for_encoder(f"fig{slot.curve_figure}", encoder, study.encoders(dataset)),
         f"Figure {slot.curve_figure}",
-        f"Learning curves on {dataset_title(dataset)}, with encoder {encoder}: a line for each {lines}, "
-        "at the weight decay that tuning chose. The epoch kept is the one with the lowest validation loss.",
+        f"Learning curves on {notes.cohort_title(cohort)}, with encoder {encoder}: a line for each {lines}, "
+        "at the weight decay that tuning chose. The training loss is each model's own. The validation loss "
+        "is the cross-entropy, and the epoch where it is lowest is kept.",
         draw_curves(models),
     )
 

@@ -97,7 +97,7 @@ def to_latex(table: Table) -> str:
     ]
     if table.rows:
         lines += [
-            r"\centerline{\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            r"\smallskip\centerline{\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             *_tabular(table),
             "}}",
         ]

@@ -20,6 +20,10 @@ def annotated_test_slides(cohort: Cohort) -> list[Slide]:
     return [slide for slide in cohort.test_slides if slide.annotation and not cohort.is_negative(slide)]
 
 
+def cohort_title(cohort: Cohort) -> str:
+    return dataset_title(cohort.name) + (" (synthetic)" if cohort.settings.synthetic else "")
+
+
 def slide_notes(study: Study, datasets: list[str]) -> list[str]:
     """The slides behind each dataset's results, and those that were excluded."""
     return [
@@ -37,11 +41,10 @@ def _slide_note(cohort: Cohort) -> str:
     named = sorted(cohort.excluded)[:MAX_SLIDES_NAMED]
     if len(cohort.excluded) > MAX_SLIDES_NAMED:
         named.append(f"and {len(cohort.excluded) - MAX_SLIDES_NAMED} more")
-    kind = " (synthetic)" if cohort.settings.synthetic else ""
     if cohort.settings.folds:
-        kind += f", {cohort.settings.folds}-fold cross-validation"
+        facts.insert(0, f"{cohort.settings.folds}-fold cross-validation")
     excluded = f" ({', '.join(named)})" if named else ""
-    return f"{dataset_title(cohort.name)}{kind}: {', '.join(facts)}{excluded}."
+    return f"{cohort_title(cohort)}: {', '.join(facts)}{excluded}."
 
 
 def why_unrated(cohort: Cohort) -> str:

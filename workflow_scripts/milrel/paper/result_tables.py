@@ -26,10 +26,11 @@ def dataset_table(study: Study, means: pd.DataFrame, slot: Slot, dataset: str | 
     rows = means[(means["dataset"] == dataset) & (means["group"] == group)]
     if rows.empty:
         return _without_models(number, group)
+    cohort = study.cohorts[dataset]
     return _result_table(
         number,
-        f"Results of the {GROUPS[group]} on {dataset_title(dataset)}: {_over_seeds(rows)}.",
-        rows.assign(note=notes.gaps_in_dataset(rows, study.cohorts[dataset])),
+        f"Results of the {GROUPS[group]} on {notes.cohort_title(cohort)}: {_over_seeds(rows)}.",
+        rows.assign(note=notes.gaps_in_dataset(rows, cohort)),
         ["Slides rated is the range over seeds.", *notes.slide_notes(study, [dataset])],
     )
 
@@ -94,10 +95,11 @@ def _result_table(number: int, caption: str, rows: pd.DataFrame, further_notes: 
         del labels["encoder"]
         caption += f" Encoder: {rows['encoder'].iloc[0]}."
 
-    def cells(row: pd.Series) -> list[Cell]:
-        shown = RELIABILITY if is_repeat[row.name] else METRICS
+    def cells(at: int) -> list[Cell]:
+        row, shown = rows.iloc[at], RELIABILITY if is_repeat.iloc[at] else METRICS
         metrics = [
-            Cell(_format(row, m), bool(is_best[m][row.name])) if m in shown else Cell("") for m in METRICS
+            Cell(_format(row, metric), bool(is_best[metric].iloc[at])) if metric in shown else Cell("")
+            for metric in METRICS
         ]
         return [*(Cell(row[label]) for label in labels), *metrics, Cell(_slides_rated(row))]
 
@@ -112,7 +114,7 @@ def _result_table(number: int, caption: str, rows: pd.DataFrame, further_notes: 
             *_METRIC_COLUMNS,
             Column("Slides rated"),
         ],
-        [cells(row) for _, row in rows.iterrows()],
+        [cells(at) for at in range(len(rows))],
         [notes.PROTOCOL, *notes.gap_notes(rows), f"{notes.BOLD} {notes.COST}", *further_notes],
     )
 

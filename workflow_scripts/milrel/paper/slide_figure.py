@@ -20,7 +20,8 @@ from milrel.storage.tiles import Tiles
 COLOUR_MAP = "viridis"
 _BACKGROUND_GREY, _TILE_GREY = 238, 190
 # Inches
-_GAP, _FOOTER, _TALLEST_PANEL, _TALLEST_GRID = 0.07, 0.5, 3.5, 7.0
+_GAP, _FOOTER, _TALLEST_PANEL, _TALLEST_GRID = 0.07, 0.5, 3.5, 6.0
+_NARROWEST_COLUMN = 1.6  # leaves room for a title over a slender slide
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def draw_heatmaps(slide: AnnotatedSlide, heatmaps: Sequence[tuple[str, np.ndarra
     """The annotation, then a panel for each title and its score per tile. Axes are in level-0 pixels."""
     origin, span = _view(slide)
     columns, rows, width, height = _grid(len(heatmaps) + 1, aspect=span[0] / span[1])
-    step = PAGE_WIDTH / columns if width < 1.5 else width + _GAP
+    step = max(width + _GAP, _NARROWEST_COLUMN)
     titles = [drawing.wrap(title, step - _GAP) for title in ("Annotation", *(title for title, _ in heatmaps))]
     title_height = drawing.text_height(titles) + 0.12
     grid_height = rows * (title_height + height)
@@ -48,7 +49,6 @@ def draw_heatmaps(slide: AnnotatedSlide, heatmaps: Sequence[tuple[str, np.ndarra
         colours = colormaps[COLOUR_MAP](stretch(scores), bytes=True)[:, :3]
         pictures.append(paint(index_image, colours, _BACKGROUND_GREY))
 
-    outline = _outline(slide.region, tolerance=span[0] / pixels[0] / 2)
     indent = (PAGE_WIDTH - (columns - 1) * step - width) / 2
     (left, top), (right, bottom) = origin, origin + span
     for at, (title, picture) in enumerate(zip(titles, pictures, strict=True)):
@@ -56,14 +56,12 @@ def draw_heatmaps(slide: AnnotatedSlide, heatmaps: Sequence[tuple[str, np.ndarra
         from_top = title_height + row * (title_height + height)
         panel = drawing.add_panel(figure, indent + column * step, from_top, width, height)
         panel.imshow(picture, extent=(left, right, bottom, top), interpolation="none")
-        # `add_artist` leaves the limits alone, and so does not walk the outline.
-        if at == 0:
-            panel.add_artist(PathPatch(outline, facecolor=(drawing.SKY, 0.45), edgecolor="black", lw=0.6))
-        else:
-            panel.add_artist(PathPatch(outline, fill=False, edgecolor="white", lw=0.4))
         panel.set_title(title)
         panel.set_axis_off()
 
+    # On the tissue only: over a heatmap, the outline of a small lesion would pass for high scores.
+    outline = _outline(slide.region, tolerance=span[0] / pixels[0] / 2)
+    figure.axes[0].add_artist(PathPatch(outline, facecolor=(drawing.SKY, 0.45), edgecolor="black", lw=0.5))
     _add_colour_bar(figure, grid_height + 0.14)
     if slide.tiles.mpp:
         _add_scale_bar(figure, indent, grid_height + 0.14, width, microns=span[0] * slide.tiles.mpp)
@@ -74,7 +72,11 @@ def _view(slide: AnnotatedSlide) -> tuple[np.ndarray, np.ndarray]:
     """The corner and size of what is shown: the tiles and the region, without the glass around them."""
     tiles = slide.tiles
     corners = np.vstack(
-        [tiles.coords, tiles.coords + tiles.patch_size_level0, np.reshape(slide.region.bounds, (2, 2))]
+        [
+            tiles.coords,
+            tiles.coords + tiles.patch_size_level0,
+            np.reshape(shapely.bounds(slide.region), (2, 2)),
+        ]
     )
     margin = 0.02 * np.ptp(corners, axis=0).max()
     low = np.clip(corners.min(axis=0) - margin, 0, tiles.extent).astype(int)
@@ -83,7 +85,7 @@ def _view(slide: AnnotatedSlide) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _grid(panels: int, aspect: float) -> tuple[int, int, float, float]:
-    """The columns, rows, and panel width and height that show the panels largest on a page."""
+    """Columns, rows, and panel width and height: as few rows as leave the panels near their largest."""
 
     def arrange(columns: int) -> tuple[int, int, float, float]:
         rows = -(-panels // columns)
@@ -91,7 +93,9 @@ def _grid(panels: int, aspect: float) -> tuple[int, int, float, float]:
         width = min((PAGE_WIDTH - _GAP) / columns - _GAP, tallest * aspect)
         return columns, rows, width, width / aspect
 
-    return max(map(arrange, range(min(panels, 4), 1, -1)), key=lambda grid: grid[2])
+    grids = [arrange(columns) for columns in range(min(panels, 4), 1, -1)]
+    widest = max(width for _, _, width, _ in grids)
+    return next(grid for grid in grids if grid[2] >= 0.8 * widest)
 
 
 def _tissue(
@@ -109,7 +113,7 @@ def _tissue(
 
 def _outline(region: shapely.Geometry, tolerance: float) -> Outline:
     # Holes stay unfilled only if they wind the other way.
-    polygons = shapely.get_parts(shapely.orient_polygons(region.simplify(tolerance)))
+    polygons = shapely.get_parts(shapely.orient_polygons(shapely.simplify(region, tolerance)))
     rings = (Outline(shapely.get_coordinates(ring), closed=True) for ring in shapely.get_rings(polygons))
     return Outline.make_compound_path(*rings)
 

@@ -36,7 +36,7 @@ def ranking_table(study: Study, means: pd.DataFrame, overall: pd.DataFrame) -> T
             ranked = rank_by_reliability(of_encoder, left_out)
             rankings.append(ranked.assign(left_out=left_out or "none", protocol="published"))
             heading = RELIABILITY[left_out] if left_out else "None"
-            rows.append([Cell(encoder), Cell(heading), Cell(ranking_text(ranked))])
+            rows.append([Cell(str(encoder)), Cell(heading), Cell(ranking_text(ranked))])
     sheet_columns = ["left_out", "rank", *ROW_KEY, "row", "sum", "slides_rated_min", "slides_rated_max"]
     columns = [
         Column("Encoder", align="left"),

@@ -18,7 +18,7 @@ from milrel.study.cohort import Study
 # Only names that this step gives are cleared away: a file that the user put in the folder stays.
 _OWN_FILE = re.compile(
     rf"(table\d+|comparison_({'|'.join(PAPER_DATASETS)})(-encoder-.+)?)\.(csv|md|tex)"
-    r"|figS?\d+(-encoder-.+)?\.(pdf|png)"
+    r"|fig(S\d+|[2-9]|\d\d+)(-encoder-.+)?\.(pdf|png)|index\.json"
 )
 
 
@@ -29,14 +29,14 @@ def write_paper(study: Study) -> list[Path]:
     means = mean_over_seeds(runs)
     overall = mean_over_datasets(means)
 
+    for path in folder.glob("*"):
+        if _OWN_FILE.fullmatch(path.name):
+            path.unlink()
     tables = [_write_table(folder, table) for table in all_tables(study, runs, means, overall)]
     with journal_style():
         figures = [_write_plot(folder, plot) for plot in all_plots(study, means, overall)]
 
     written = [folder / name for entry in tables + figures for name in entry["files"].values()]
-    for path in set(folder.iterdir()).difference(written):
-        if _OWN_FILE.fullmatch(path.name):
-            path.unlink()
     captions = [f"**{figure['title']}.** {escape_markdown(figure['caption'])}\n" for figure in figures]
     return [
         *written,

@@ -18,7 +18,7 @@ def all_tables(study: Study, runs: pd.DataFrame, means: pd.DataFrame, overall: p
     in_paper = len(PAPER_DATASETS) * len(GROUPS)
     comparisons = [
         comparison_table(
-            study, name_for_encoder(f"comparison_{dataset}", encoder, study.encoders(dataset)), rows
+            study, name_for_encoder(f"comparison_{dataset}", str(encoder), study.encoders(dataset)), rows
         )
         for dataset in PAPER_DATASETS
         for encoder, rows in means[means["dataset"] == dataset].groupby("encoder", sort=False)
