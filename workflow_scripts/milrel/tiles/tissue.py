@@ -73,7 +73,7 @@ def _strokes(mask: np.ndarray, tile_side: float) -> np.ndarray:
         return mask
     cores = cv2.erode(mask, too_wide, borderValue=(0,))
     # Growing back further than the erosion went takes in the rounded edge of a stained piece.
-    return mask & ~cv2.dilate(cores, too_wide, iterations=2) if cores.any() else mask
+    return cv2.subtract(mask, cv2.dilate(cores, too_wide, iterations=2)) if cores.any() else mask
 
 
 def _close(mask: np.ndarray, gap: float) -> np.ndarray:

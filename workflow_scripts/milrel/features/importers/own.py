@@ -17,8 +17,8 @@ def recognises(file: h5py.File) -> bool:
 
 
 def encoder(file: h5py.File) -> str | None:
-    described = json.loads(file.attrs["provenance"])["recipe"].get("encoder")
-    return None if described is None else str(described)
+    card = json.loads(file.attrs["provenance"])["recipe"].get("method", {}).get("encoder")
+    return f"{card['source']} (weights {card['weights'][:12]})" if card else None
 
 
 def tiles(file: h5py.File, tile_size: int | None, mpp: float | None) -> Tiles:
