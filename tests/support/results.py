@@ -27,7 +27,7 @@ from milrel.tables.step import write_tables
 
 TILE = 256
 MPP = 0.5
-REMOVED = (0.0, 0.05, 0.2, 0.5)
+REMOVED = (0.05, 0.1, 0.25, 0.5)
 
 
 @dataclass(frozen=True)

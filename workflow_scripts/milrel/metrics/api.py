@@ -31,7 +31,7 @@ def ami(labels: ArrayLike, scores: ArrayLike) -> float:
 
 def _checked(labels: ArrayLike, scores: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     labels, scores = np.asarray(labels), np.asarray(scores)
-    if labels.ndim != 1 or labels.shape != scores.shape:
+    if labels.ndim != 1 or not labels.size or labels.shape != scores.shape:
         raise ValueError(
             f"give one label and one score per tile, as flat arrays; got shapes {labels.shape} "
             f"and {scores.shape}"
@@ -40,6 +40,6 @@ def _checked(labels: ArrayLike, scores: ArrayLike) -> tuple[np.ndarray, np.ndarr
         raise ValueError("labels must be 0 or 1; the order of the arguments is labels, scores")
     if scores.dtype.kind not in "biuf" or not np.isfinite(scores).all():
         raise ValueError("scores must be finite numbers")
-    if reason := why_unrateable(np.count_nonzero(labels), len(labels)):
+    if reason := why_unrateable(labels.mean(dtype=float)):
         raise ValueError(f"a slide needs both positive and negative tiles to be rated: {reason}")
     return labels, scores

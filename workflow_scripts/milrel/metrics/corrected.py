@@ -14,7 +14,7 @@ from milrel.metrics.ranked import RankedTiles, centred_ranks
 
 class Scale(NamedTuple):
     lowest: float
-    chance: float
+    failure: float  # the figure of a slide on which a model fails outright, which intervals allow for
     highest: float
 
 
@@ -88,7 +88,7 @@ def _hypergeometric(tiles: int, positives: int, drawn: int) -> tuple[np.ndarray,
 
 # The two adjusted metrics have no fixed lower limit: it depends on the slide.
 METRICS = {
-    "auroc": Metric(auroc, Scale(0, 0.5, 1)),
+    "auroc": Metric(auroc, Scale(0, 0, 1)),
     "auprc_gain": Metric(auprc_gain, Scale(-np.inf, 0, 1)),
     "ami": Metric(ami, Scale(-np.inf, 0, 1)),
 }

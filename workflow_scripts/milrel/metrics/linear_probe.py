@@ -26,7 +26,7 @@ def fit_probe(labels: Mapping[Path, np.ndarray], seed: int) -> LinearProbe:
     # Imported here, since it takes a second and the floor does without it.
     from sklearn.linear_model import LogisticRegression
 
-    features, targets = _sample(labels, np.random.default_rng(seed))
+    features, targets = draw_sample(labels, np.random.default_rng(seed))
     centre = features.mean(axis=0, dtype=np.float64)
     features -= centre.astype(np.float32)
     spread = np.sqrt(np.einsum("ij,ij->j", features, features) / len(features))
@@ -39,7 +39,7 @@ def fit_probe(labels: Mapping[Path, np.ndarray], seed: int) -> LinearProbe:
     return LinearProbe(weights, float(fitted.intercept_[0] - centre @ weights))
 
 
-def _sample(
+def draw_sample(
     labels: Mapping[Path, np.ndarray], generator: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Up to an equal number of tiles of each label from each slide, so that no large lesion dominates."""

@@ -34,10 +34,10 @@ def why_no_region(cohort: Cohort, slide: Slide) -> str | None:
     return None if slide.annotation else "no annotation"
 
 
-def why_unrateable(n_positives: int, n_tiles: int) -> str | None:
-    if n_positives == 0:
+def why_unrateable(prevalence: float) -> str | None:
+    if prevalence == 0:
         return "all tiles negative"
-    return "all tiles positive" if n_positives == n_tiles else None
+    return "all tiles positive" if prevalence == 1 else None
 
 
 def rate_corrected(labels: np.ndarray, ranking: np.ndarray) -> dict[str, float]:

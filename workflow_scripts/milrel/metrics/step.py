@@ -113,7 +113,7 @@ def _rateable_labels(cohort: Cohort, layout: DatasetLayout, slide: Slide) -> Pat
     if why_no_region(cohort, slide):
         return None
     labels = read_labels(layout.labels(slide.id))
-    return None if why_unrateable(np.count_nonzero(labels.label), len(labels.label)) else labels
+    return None if why_unrateable(labels.label.mean()) else labels
 
 
 def _require_finite(run: _Run, slide: Slide, scores: PatchScores) -> None:

@@ -44,7 +44,7 @@ def head_table(entries: list[Entry]) -> pd.DataFrame:
     combined = f"{HEADLINE}_all_heads"
     rows = []
     for entry in entries:
-        all_heads = entry.corrected_slides.groupby("seed")[HEADLINE].mean()
+        all_heads = entry.corrected_slides.groupby("seed")[HEADLINE].mean().to_dict()
         for (seed, head), slides in entry.metrics.heads.groupby(["seed", "head"]):
             place = {"seed": seed, "head": head, combined: all_heads[seed]}
             rows.append(entry.key | place | corrected_summary(slides))

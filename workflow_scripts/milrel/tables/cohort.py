@@ -1,6 +1,7 @@
 """`cohort.csv` and `skipped.csv`: what each slide is, and each figure that it has no part in."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,10 +43,8 @@ def cohort_table(study: Study, dataset: str) -> pd.DataFrame:
 
 def skipped_table(cohort: Cohort, slides: pd.DataFrame, entries: list[Entry]) -> pd.DataFrame:
     """`slides` is the dataset's `cohort_table`."""
-    rows = [*_skipped_by_all(cohort, slides.set_index("slide_id"))]
-    for entry in entries:
-        if entry.score and not entry.is_baseline:
-            rows.extend(_skipped_by_model(cohort, entry))
+    rows = [*_skipped_by_all(cohort, slides.set_index("slide_id").to_dict("index"))]
+    rows += [row for entry in entries if not entry.is_baseline for row in _misclassified(entry)]
     table = pd.DataFrame(rows, columns=SKIPPED_COLUMNS).assign(dataset=cohort.name)
     return table.drop_duplicates().astype({"seed": "Int64"})
 
@@ -54,16 +53,15 @@ def _skip(slide_id: str, reason: str, left_out_of: str) -> Row:
     return {"slide_id": slide_id, "reason": reason, "left_out_of": left_out_of}
 
 
-def _skipped_by_all(cohort: Cohort, facts: pd.DataFrame) -> Iterator[Row]:
+def _skipped_by_all(cohort: Cohort, facts: dict[Hashable, dict[Hashable, Any]]) -> Iterator[Row]:
     for slide_id, reason in cohort.excluded.items():
         yield _skip(slide_id, f"excluded: {reason}", "everything")
     for slide in cohort.test_slides:
-        n_positive, n_tiles = facts.at[slide.id, "n_positive"], facts.at[slide.id, "n_tiles"]
-        if why := why_no_region(cohort, slide) or why_unrateable(n_positive, n_tiles):
+        if why := why_no_region(cohort, slide) or why_unrateable(facts[slide.id]["prevalence"]):
             yield _skip(slide.id, why, "both protocols")
         elif slide.partly_annotated:
             yield _skip(slide.id, PARTLY_ANNOTATED, "corrected protocol")
-        if n_tiles < 2:
+        if facts[slide.id]["n_tiles"] < 2:
             yield _skip(slide.id, "only one tile", "stability")
     if any(slide.annotation for slide in cohort.slides):
         for slide in (slide for fold in cohort.folds for slide in fold.train):
@@ -71,12 +69,8 @@ def _skipped_by_all(cohort: Cohort, facts: pd.DataFrame) -> Iterator[Row]:
                 yield _skip(slide.id, why_no_region(cohort, slide) or PARTLY_ANNOTATED, "yardstick training")
 
 
-def _skipped_by_model(cohort: Cohort, entry: Entry) -> Iterator[Row]:
-    model = {"encoder": entry.encoder, "model": entry.model}
-    slides, curves = entry.metrics.slides, entry.metrics.faithfulness.dropna(subset=["p_top", "p_random"])
-    for slide in slides[~slides["correct"].astype(bool)].itertuples():
-        yield _skip(slide.slide_id, "misclassified", "published protocol") | model | {"seed": slide.seed}
-    tested = set(curves.loc[curves["removed"] > 0, "slide_id"])
-    for slide in cohort.test_slides:
-        if slide.id not in tested:
-            yield _skip(slide.id, "too few tiles to remove any", "faithfulness") | model
+def _misclassified(entry: Entry) -> Iterator[Row]:
+    slides = entry.metrics.slides
+    wrong = slides[~slides["correct"].astype(bool)]
+    for slide_id, seed in zip(wrong["slide_id"], wrong["seed"], strict=True):
+        yield _skip(slide_id, "misclassified", "published protocol") | entry.key | {"seed": seed}

@@ -9,6 +9,7 @@ from milrel.storage.layout import Layout
 from milrel.storage.sheets import read_sheet
 from milrel.study.config import FLOOR, YARDSTICK
 from milrel.tables.entries import HEADLINE, entry_name
+from milrel.tables.leaderboard import BASELINE_NOTE
 
 WIDTH = 119
 _MOST_NAMES = 6  # in one list of a sentence
@@ -19,10 +20,10 @@ def format_leaderboard(layout: Layout) -> str:
     """Each dataset's ranking under the corrected protocol, and where the full table is."""
     path = layout.table("leaderboard")
     board = with_empty_text(read_sheet(path), "score", "note")
-    sections = [_section(dataset, rows) for dataset, rows in board.groupby("dataset", sort=False)]
+    sections = [_section(str(dataset), rows) for dataset, rows in board.groupby("dataset", sort=False)]
     legend = (
-        f"Chance is 0.5 for auroc and 0 for gain (auprc_gain), ami, faith (faithfulness) and stab (stability). "
-        f"`{FLOOR}` is the floor; `{YARDSTICK}` is a linear patch classifier trained on annotations."
+        "Chance is 0.5 for auroc, and 0 for gain (auprc_gain), ami, faith (faithfulness) and stab "
+        f"(stability). `{FLOOR}` is the floor; `{YARDSTICK}` is a linear classifier trained on patch labels."
     )
     return "\n\n".join([*sections, f"{_wrap(legend)}\nLeaderboard: {path}"])
 
@@ -51,9 +52,12 @@ def tie_sentence(rows: pd.DataFrame) -> str:
     else:
         which = "any other model" if len(rivals) == len(others) > 1 else _listed(rivals, "or")
         sentence = f"{names[leader]} has the highest {HEADLINE}, but cannot be told apart from {which}."
-    floors = set(rows.index[rows["model"] == FLOOR])
-    if at_chance := [names[name] for name in ranked.index if ties[name] & floors]:
-        sentence += f" {_listed(at_chance, 'and')} cannot be told apart from random scores."
+    floors = rows.loc[rows["model"] == FLOOR, HEADLINE]
+    at_chance = [name for name in ranked.index if ties[name].intersection(floors.index)]
+    below_chance = ranked.index[ranked[HEADLINE] < floors.max()].difference(at_chance, sort=False)
+    for verdict, group in (("cannot be told apart from", at_chance), ("did worse than", list(below_chance))):
+        if group:
+            sentence += f" {_listed([names[name] for name in group], 'and')} {verdict} random scores."
     return sentence
 
 
@@ -85,9 +89,9 @@ def _section(dataset: str, rows: pd.DataFrame) -> str:
 
 
 def _single_notes(rows: pd.DataFrame) -> pd.DataFrame:
-    """A row for each note that bears on the columns shown here."""
+    """A row for each note, but for the one that every leaderboard has."""
     notes = rows.assign(note=rows["note"].str.split("; ")).explode("note")
-    return notes[(notes["note"] != "") & ~notes["note"].str.contains("published")]
+    return notes[~notes["note"].isin(["", BASELINE_NOTE])]
 
 
 def _columns(rows: pd.DataFrame) -> dict[str, list[str]]:

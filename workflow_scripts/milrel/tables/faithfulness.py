@@ -11,8 +11,7 @@ SCALE = Scale(-1, 0, 1)
 
 def faithfulness_summary(entry: Entry) -> Row:
     """The gap, averaged over the shares removed."""
-    gaps = _gaps(entry)
-    per_slide = gaps[gaps["removed"] > 0].groupby(["seed", "patient", "slide_id"])["gap"].mean()
+    per_slide = _gaps(entry).groupby(["seed", "patient", "slide_id"])["gap"].mean()
     return with_intervals(per_slide.reset_index(name="faithfulness"), {"faithfulness": SCALE})
 
 
@@ -34,4 +33,4 @@ def faithfulness_table(entries: list[Entry]) -> pd.DataFrame:
 
 def _gaps(entry: Entry) -> pd.DataFrame:
     curves = entry.metrics.faithfulness
-    return curves.assign(gap=curves["p_random"] - curves["p_top"]).dropna(subset="gap")
+    return curves.assign(gap=curves["p_random"] - curves["p_top"])

@@ -11,6 +11,7 @@ TAIL = 0.025
 DRAWS = 4000
 # The weight of an unseen patient, against 1 for each one seen. A half is Jeffreys's prior for a rate.
 UNSEEN_WEIGHT = 0.5
+_MOST_STRETCH = 20  # far beyond any range; it keeps the exponential finite
 
 
 class Estimate(NamedTuple):
@@ -53,12 +54,23 @@ def estimate(values: np.ndarray, patients: np.ndarray, seeds: np.ndarray, scale:
         return Estimate(mean, np.nan, np.nan)
     draws = _draws(len(means), len(seed_means))
     resampled = draws.patients @ (weights * (means - mean)) / (draws.patients @ weights)
-    plausible = mean + resampled * draws.widening + np.sqrt(seed_variance(seed_means)) * draws.seeds
+    worst, best = min(scale.failure, means.min()), scale.highest
+    plausible = mean + resampled * draws.widening
+    seed_error = np.sqrt(seed_variance(seed_means)) * draws.seeds
+    lower = plausible - _stretched(seed_error, best - mean)
+    upper = plausible + _stretched(seed_error, mean - worst)
     # Resampling cannot show a kind of patient that the sample missed, so each end allows for one.
-    worst, best = min(scale.chance, means.min()), scale.highest
-    low = np.quantile(plausible + draws.unseen * (worst - plausible), TAIL)
-    high = np.quantile(plausible + draws.unseen * (best - plausible), 1 - TAIL)
+    low = np.quantile(lower + draws.unseen * (worst - lower), TAIL)
+    high = np.quantile(upper + draws.unseen * (best - upper), 1 - TAIL)
     return Estimate(mean, float(np.clip(low, scale.lowest, mean)), float(np.clip(high, mean, scale.highest)))
+
+
+def _stretched(errors: np.ndarray, room: float) -> np.ndarray:
+    """Errors that lead away from a limit, taken on the log of the distance `room` to it.
+
+    Seeds crowd together near a limit, so their spread understates how far from it the truth may lie.
+    """
+    return room * np.expm1(np.minimum(errors / room, _MOST_STRETCH)) if room > 0 else errors
 
 
 class _Draws(NamedTuple):

@@ -25,6 +25,9 @@ COLUMNS = (
     *("seeds", "slides_tested", "slides_rated", "patients_rated", "slides_published", "slides_excluded"),
     *("protocol", "tied_with", "note"),
 )
+BASELINE_NOTE = (
+    "classifies no slides: no auc, f1 or faithfulness, and the published metrics count every slide"
+)
 _WHOLE_NUMBERS = dict.fromkeys(("rank", "rank_best", "rank_worst", "parameters", "macs"), "Int64")
 
 
@@ -45,11 +48,11 @@ def leaderboard_table(cohort: Cohort, entries: list[Entry], comparisons: pd.Data
 def _verdicts(comparisons: pd.DataFrame) -> tuple[set[tuple[str, str]], set[tuple[str, str]]]:
     """The pairs of names whose first beats its second, and those that cannot be told apart."""
     beats, ties = set(), set()
-    for pair in comparisons[comparisons["metric"] == HEADLINE].itertuples():
-        first = entry_name(pair.encoder, pair.model, pair.score)
-        second = entry_name(pair.other_encoder, pair.other_model, pair.other_score)
-        if pair.distinct:
-            beats.add((first, second) if pair.difference > 0 else (second, first))
+    for pair in comparisons[comparisons["metric"] == HEADLINE].to_dict("records"):
+        first = entry_name(pair["encoder"], pair["model"], pair["score"])
+        second = entry_name(pair["other_encoder"], pair["other_model"], pair["other_score"])
+        if pair["distinct"]:
+            beats.add((first, second) if pair["difference"] > 0 else (second, first))
         else:
             ties |= {(first, second), (second, first)}
     return beats, ties
@@ -80,7 +83,7 @@ def _notes(entry: Entry, row: Row, by_seed: pd.DataFrame) -> Iterator[str]:
         yield f"not fitted: {absent}"
         return
     if entry.is_baseline:
-        yield "classifies no slides, so its published metrics count every annotated slide"
+        yield BASELINE_NOTE
     elif pd.isna(row["auc"]):
         yield "no auc: the test slides are all of one class"
     if not entry.score:
@@ -95,6 +98,4 @@ def _notes(entry: Entry, row: Row, by_seed: pd.DataFrame) -> Iterator[str]:
     elif pd.isna(row["stability"]):
         yield "no stability: no test slide has two tiles"
     if len(entry.metrics.slides) and (empty := int((by_seed["slides_rated"] == 0).sum())):
-        yield f"no published metrics in {empty} of {len(by_seed)} seeds: every annotated slide is misclassified"
-    if not entry.is_baseline and pd.isna(row["faithfulness"]):
-        yield "no faithfulness: no test slide has enough tiles to remove some"
+        yield f"no published metrics in {empty} of {len(by_seed)} seeds: no rateable slide is correct"
