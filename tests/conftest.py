@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -14,3 +15,8 @@ def shared():
     if not folder.is_dir():
         pytest.skip("no ../shared folder of real input files")
     return folder
+
+
+def pytest_configure():
+    # Tests run side by side, and their arrays are too small to gain from threads.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -1,6 +1,6 @@
 """`milrel check`: all that can be learnt of a study from its text files and from headers."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from milrel.errors import InputError
-from milrel.features.importers import FeatureSignature, feature_signature, read_foreign_tiles
+from milrel.features.imported import imported_tiles, mixed_features
+from milrel.features.importers import FeatureSignature, feature_signature
 from milrel.labels.region import require_one_class, slide_region
 from milrel.progress import progress_bar
 from milrel.storage.tiles import Tiles
@@ -19,7 +20,7 @@ from milrel.study.config import TileConfig
 from milrel.study.load import read_study
 from milrel.study.splits import training_problems
 from milrel.tiles.pixels import open_slide
-from milrel.tiles.slide import bounds_origin, inspect_slide, known_scale, slide_size
+from milrel.tiles.slide import bounds_origin, inspect_slide, slide_size
 
 _READERS = 8  # opening a header mostly waits for the disk
 _NO_COORDS = np.empty((0, 2), np.int64)
@@ -46,7 +47,9 @@ def check_study(config_file: Path) -> tuple[list[str], str]:
         problems += training_problems(cohort)
         findings = [] if cohort.settings.synthetic else _inspect_files(cohort, study.config.tiles)
         problems += [problem for finding in findings for problem in finding.problems]
-        problems += _mixed_features(findings)
+        problems += mixed_features(
+            {f.slide.features: f.signature for f in findings if f.slide.features and f.signature}
+        )
         if findings:
             with _collecting(problems):
                 require_one_class(cohort)
@@ -83,7 +86,7 @@ def _read_headers(cohort: Cohort, slide: Slide, settings: TileConfig) -> _Findin
     with _collecting(finding.problems):
         if slide.features:
             finding.signature = feature_signature(slide.features)
-            finding.geometry = _imported_geometry(slide, slide.features, cohort.settings.imported_tile_size)
+            finding.geometry = _imported_geometry(slide, cohort.settings.imported_tile_size)
         elif slide.image and not cohort.is_imported:
             found = inspect_slide(slide.image, slide.mpp, settings)
             finding.geometry = Tiles(
@@ -92,29 +95,12 @@ def _read_headers(cohort: Cohort, slide: Slide, settings: TileConfig) -> _Findin
     return finding
 
 
-def _imported_geometry(slide: Slide, features: Path, tile_size: int | None) -> Tiles:
-    mpp, size, origin = slide.mpp, None, (0, 0)
-    if slide.image:
-        with open_slide(slide.image) as image:
-            size, origin = slide_size(image, slide.image), bounds_origin(image)
-        mpp = known_scale(slide.image, mpp)
-    tiles = read_foreign_tiles(features, tile_size=tile_size, mpp=mpp)
-    return replace(tiles, coords=_NO_COORDS, slide_size=size, bounds_origin=origin)
-
-
-def _mixed_features(findings: list[_Finding]) -> Iterator[str]:
-    for part in FeatureSignature._fields:
-        files = defaultdict(list)
-        for finding in findings:
-            if value := getattr(finding.signature, part, None):
-                files[value].append(finding.slide.features)
-        ranked = sorted(files, key=lambda value: -len(files[value]))
-        for odd in ranked[1:]:
-            yield from (
-                f"{path}: its features' {part} is {odd!r}, but that of {files[ranked[0]][0]} is "
-                f"{ranked[0]!r}; a dataset's features must all come from one encoder"
-                for path in files[odd]
-            )
+def _imported_geometry(slide: Slide, tile_size: int | None) -> Tiles:
+    tiles = replace(imported_tiles(slide, tile_size), coords=_NO_COORDS)
+    if slide.image is None:
+        return tiles
+    with open_slide(slide.image) as image:
+        return replace(tiles, slide_size=slide_size(image, slide.image), bounds_origin=bounds_origin(image))
 
 
 def _counts(cohort: Cohort) -> Iterator[str]:

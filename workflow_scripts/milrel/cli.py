@@ -113,9 +113,13 @@ def score(scores: Path, out: Path, tile_size: int | None, dataset: str | None, c
 def export(run: Path, out: Path, kind: str | None) -> None:
     """Write the patch scores of a RUN folder, slide by slide: HDF5, and GeoJSON for QuPath."""
     from milrel.metrics.export import export_scores
+    from milrel.report.exports import export_heatmaps
+    from milrel.storage.layout import DatasetLayout
     from milrel.storage.runs import RunFolder
 
-    click.echo(f"Wrote {len(export_scores(RunFolder(run), out, kind))} files to {out}")
+    files = export_scores(RunFolder(run), out, kind)
+    files += export_heatmaps(RunFolder(run), out / "heatmaps", DatasetLayout.around_run(run).overview)
+    click.echo(f"Wrote {len(files)} files to {out}")
 
 
 @main.command()
@@ -128,7 +132,12 @@ def export(run: Path, out: Path, kind: str | None) -> None:
 @config_option
 def predict(run: Path, slides: tuple[Path, ...], out: Path, cores: int | None, configfile: Path) -> None:
     """Apply a trained RUN folder to new SLIDES: slide files, feature files, or a manifest of them."""
-    from milrel.predict.command import predict_slides
+    from milrel.predict.slides import predict_slides
     from milrel.study.load import load_new_slides, load_study
 
-    click.echo(predict_slides(load_study(configfile), run, load_new_slides(slides), out, cores))
+    predictions, failures = predict_slides(load_study(configfile), run, load_new_slides(slides), out, cores)
+    if len(predictions):
+        click.echo(f"{predictions.to_string(index=False, max_rows=40, float_format='%.3f')}\n")
+        click.echo(f"Predictions: {out / 'predictions.csv'}\nHeatmaps:    {out / 'heatmaps'}")
+    if failures:
+        raise InputError("\n".join(f"slide {slide}: {why}" for slide, why in failures.items()))

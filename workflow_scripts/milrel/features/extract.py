@@ -1,36 +1,50 @@
 """From a slide's tiles to its feature file."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from milrel.features.encoders.folder import EncoderFolder
 from milrel.features.engines.base import Engine
-from milrel.features.engines.choice import accurate_engine
+from milrel.features.engines.choice import accurate_engine, open_engine
+from milrel.hardware.compute import Compute
 from milrel.hardware.prefetch import map_ahead
+from milrel.progress import progress_bar
 from milrel.storage.features import write_features
 from milrel.storage.provenance import Recipe
 from milrel.storage.tiles import Tiles
+from milrel.study.cohort import Slide
 from milrel.tiles.reader import TileReader
 
 _ACCURACY_SAMPLE = 8  # tiles
+
+
+@contextmanager
+def open_extractor(
+    folder: EncoderFolder, compute: Compute, description: str, n_tiles: int
+) -> Iterator["Extractor"]:
+    """The encoder is loaded once, for as many slides as hold `n_tiles` together."""
+    input_size = folder.read_card()["encoder"]["input_size"]
+    with open_engine(folder, compute) as engine, progress_bar(description, n_tiles, "tile") as progress:
+        yield Extractor(engine, input_size, compute.threads, progress.update)
 
 
 class Extractor:
     def __init__(
         self, engine: Engine, input_size: int, threads: int, on_progress: Callable[[int], object]
     ) -> None:
-        self._engine, self._input_size, self._threads, self._on_progress = (
-            engine,
-            input_size,
-            threads,
-            on_progress,
-        )
+        self._engine = engine
+        self._input_size = input_size
+        self._threads = threads
+        self._on_progress = on_progress
         self._accuracy_checked = False
 
-    def extract(self, image: Path, tiles: Tiles, target: Path, recipe: Recipe) -> Path:
-        with TileReader(image, tiles) as reader:
+    def extract(self, slide: Slide, tiles: Tiles, target: Path, recipe: Recipe) -> Path:
+        assert slide.image is not None
+        with TileReader(slide.image, tiles) as reader:
             if not self._accuracy_checked:
                 spread = range(0, len(tiles), max(1, len(tiles) // _ACCURACY_SAMPLE))
                 self._engine = accurate_engine(self._engine, [self._read(reader, index) for index in spread])

@@ -5,13 +5,14 @@ import pandas as pd
 from milrel.paper.aggregate import measured_datasets
 from milrel.paper.numbering import dataset_title
 from milrel.paper.rows import NO_SCORE, QUALITY, RELIABILITY
+from milrel.storage.runs import COST_BAG_SIZE
 from milrel.study.cohort import Cohort, Slide, Study
 
 PROTOCOL = (
     "Published protocol: reliability is rated per slide, on correctly classified test slides only, so models "
     "may be rated on different slides. The leaderboard uses the corrected protocol."
 )
-COST = "MACs are multiply-accumulates for 120 tiles, which the paper calls FLOPs."
+COST = f"MACs are multiply-accumulates for {COST_BAG_SIZE} tiles, which the paper calls FLOPs."
 BOLD = "Bold is the best unrounded value of a column and encoder: the highest, or the lowest cost."
 MAX_SLIDES_NAMED = 10
 

@@ -11,11 +11,10 @@ from torch.utils.flop_counter import FlopCounterMode
 from milrel.errors import InputError
 from milrel.models.base import Output, Task
 from milrel.models.build import build_model
-from milrel.storage.runs import SCORE_KINDS, PatchScores
+from milrel.storage.runs import COST_BAG_SIZE, SCORE_KINDS, PatchScores
 from milrel.storage.weights import read_weights, read_weights_provenance
 from milrel.training.candidates import Design
 
-COST_BAG_SIZE = 120  # patches, as in the paper
 
 
 class Answer(NamedTuple):

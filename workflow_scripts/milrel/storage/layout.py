@@ -11,6 +11,11 @@ SHARED_FOLDERS = ("encoders", "logs", "paper", "report", "tables")
 class DatasetLayout:
     root: Path
 
+    @classmethod
+    def around_run(cls, run: Path) -> "DatasetLayout":
+        """The dataset folder that holds `runs/<encoder>/<model>/seed<k>`."""
+        return cls(run.resolve().parent.parent.parent.parent)
+
     def tiles(self, slide_id: str) -> Path:
         return self.root / "tiles" / f"{slide_id}.h5"
 

@@ -16,6 +16,7 @@ from milrel.storage.tiles import Tiles, get_tiles, put_tiles
 # `selection` (N,) of 0 and 1. A model gives the kinds that it has.
 PatchScores = dict[str, np.ndarray]
 SCORE_KINDS = ("attention", "patch", "selection")
+COST_BAG_SIZE = 120  # the patches for which `macs` is counted, as in the paper
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,6 @@ def read_sheet(path: Path) -> pd.DataFrame:
         dtype=dict.fromkeys(TEXT_COLUMNS, str),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
     )
     for column in table.select_dtypes(include=["object", "string"]):
         table[column] = table[column].replace(r"^'", "", regex=True)

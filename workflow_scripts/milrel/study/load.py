@@ -44,7 +44,7 @@ def read_study(config_file: Path, overrides: dict[str, Any] | None = None) -> tu
 
 
 def load_new_slides(paths: Sequence[Path]) -> tuple[Slide, ...]:
-    """Unlabelled slides, in the order given. Each path is a slide, a feature file or a manifest."""
+    """Slides for prediction, in the order given. Each path is a slide, a feature file or a manifest."""
     rows: list[Row] = []
     problems = []
     for path in paths:

@@ -71,7 +71,7 @@ class Manifest(NamedTuple):
 
 
 def read_manifest(path: Path, classes: Sequence[str] | None) -> Manifest:
-    """Read a manifest. Without `classes` it lists new slides, whose labels and splits are not read."""
+    """Read a manifest. Without `classes` it lists new slides, whose labels are kept as typed."""
     table = read_table(path, COLUMNS)
     required = ["slide_id", "label"] if classes else ["slide_id"]
     problems = [f"{path}, line {table.header_line}: {x}" for x in header_problems(table.columns, required)]
@@ -101,6 +101,8 @@ def read_row(
         return row
     if labels:
         _read_label_and_split(row, cells, labels, needs_split="split" in filled)
+    else:
+        row.label = cells.get("label", "")
     _read_patient(row, cells)
     _read_paths(row, cells, folder, needed="features" if "features" in filled else "slide")
     _read_mpp(row, cells.get("mpp", ""))

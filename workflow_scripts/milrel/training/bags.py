@@ -19,7 +19,7 @@ _GPU_BASE_BYTES = 2**30  # the CUDA context, the model and the optimiser
 def gpu_bytes_wanted(files: Sequence[Path], resident: bool = True) -> int:
     """GPU memory for a step on the largest bag and, if `resident`, for keeping every bag there."""
     sizes = [file.stat().st_size for file in files]
-    return _GPU_BASE_BYTES + _ACTIVATIONS_PER_BAG * max(sizes) + resident * sum(sizes)
+    return _GPU_BASE_BYTES + _ACTIVATIONS_PER_BAG * max(sizes, default=0) + resident * sum(sizes)
 
 
 class Bags:

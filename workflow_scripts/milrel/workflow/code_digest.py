@@ -33,6 +33,11 @@ def code_digest(*files: Path) -> str:
     return digest(sorted(_read_module(file)[0] for file in reached))
 
 
+def file_digest(file: Path) -> str:
+    """Of one file, without what it imports."""
+    return _read_module(file)[0]
+
+
 @cache
 def asset_digest(folder: Path) -> str:
     """Of the templates, scripts and data that a package ships beside its code."""

@@ -23,7 +23,7 @@ class Context:
         self.failures: dict[str, str] = {}  # by slide id
         self.identified: dict[Path, str] = {}
         self._forced = snapshot.is_forced(job)
-        self._contents = Contents(self.layout.state / "contents")
+        self.contents = Contents(self.layout.state / "contents")
 
     @property
     def cohort(self) -> Cohort:
@@ -35,7 +35,7 @@ class Context:
 
     def content_id(self, path: Path | None) -> str | None:
         if path is not None and path not in self.identified:
-            self.identified[path] = self._contents.identify(path)
+            self.identified[path] = self.contents.identify(path)
         return self.identified[path] if path else None
 
     def can_keep(self, files: list[Path], recipe: Recipe, read: Callable[[Path], dict[str, Any]]) -> bool:

@@ -11,7 +11,7 @@ from milrel.storage.provenance import Recipe
 from milrel.study.cohort import Cohort, Slide, Study
 from milrel.study.config import EncoderConfig
 from milrel.training.candidates import Candidate, Design, model_design
-from milrel.workflow.code_digest import PACKAGE, asset_digest, code_digest
+from milrel.workflow.code_digest import PACKAGE, asset_digest, code_digest, file_digest
 from milrel.workflow.jobs import Job, Jobs, candidate_of
 from milrel.workflow.shards import part_of
 
@@ -59,7 +59,7 @@ def slide_recipe(study: Study, cohort: Cohort, rule: str, slide: Slide) -> Recip
             )
             return {**drawn, "label": slide.label, "code": _code("demo/slides")}
         case "tile_slides" if cohort.is_imported:
-            code = _code("tiles/step", "features/importers/__init__")
+            code = _code("tiles/step", "features/imported")
             return {"mpp": slide.mpp, "tile_size": settings.imported_tile_size, "code": code}
         case "tile_slides":
             return {"mpp": slide.mpp, "tiles": config.tiles.model_dump(), "code": _code("tiles/step")}
@@ -110,6 +110,7 @@ def _model_recipe(cohort: Cohort, design: Design, *modules: str) -> Recipe:
     return {
         "architecture": design.architecture.name,
         "options": design.options,
+        "own_code": file_digest(design.architecture.file),
         "model_code": code_digest(design.architecture.file),
         "code": _code(*modules),
         "classes": cohort.settings.classes,

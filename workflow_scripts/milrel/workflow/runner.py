@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from milrel.errors import InputError
+from milrel.hardware.cores import usable_cores
 from milrel.workflow.context import Context
 from milrel.workflow.digest import digest
 from milrel.workflow.jobs import WILDCARDS, Job
@@ -30,7 +31,7 @@ def main() -> None:
     parser.add_argument("--log", type=Path, required=True)
     arguments = parser.parse_args()
 
-    threads = min(arguments.threads, _usable_cores())
+    threads = min(arguments.threads, usable_cores())
     # Steps run their own threads, one slide or tile each. OpenCV would add a pool the size of the machine.
     os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
     log.setLevel(logging.INFO)
@@ -66,10 +67,6 @@ def run_job(context: Context) -> None:
     }
     sizes = {str(file.relative_to(context.layout.root)): file.stat().st_size for file in files}
     Receipt(key, read, sizes, context.failures).write(jobs.receipt(job))
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _stop(context: Context, message: str) -> None:

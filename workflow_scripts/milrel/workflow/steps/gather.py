@@ -1,9 +1,9 @@
 """Steps that close a stage. They fail if any slide did, so that none drops out unseen."""
 
-from collections import defaultdict
 from pathlib import Path
 
 from milrel.errors import InputError
+from milrel.study.cohort import Slide
 from milrel.workflow.context import Context
 
 
@@ -24,6 +24,7 @@ def gather_features(context: Context) -> list[Path]:
     _require_every_slide(context, "encode_tiles", "import_features")
     if context.cohort.is_imported:
         _require_one_encoder(context)
+    _require_no_copy_across_splits(context)
     return []
 
 
@@ -35,17 +36,23 @@ def _require_every_slide(context: Context, *rules: str) -> None:
 
 
 def _require_one_encoder(context: Context) -> None:
+    from milrel.features.imported import mixed_features
     from milrel.features.importers import feature_signature
 
-    by_signature = defaultdict(list)
+    files = [slide.features for slide in context.cohort.slides if slide.features]
+    if problems := list(mixed_features({file: feature_signature(file) for file in files})):
+        raise InputError("\n".join(problems))
+
+
+def _require_no_copy_across_splits(context: Context) -> None:
+    """The manifest cannot show that two files are copies. Tiling has read them all, so here it is known."""
+    first_with: dict[str, Slide] = {}
     for slide in context.cohort.slides:
-        if slide.features:
-            by_signature[feature_signature(slide.features)].append(slide.features)
-    if (
-        len({each.width for each in by_signature}) > 1
-        or len({each.encoder for each in by_signature} - {None}) > 1
-    ):
-        kinds = [f"{len(files)} like {files[0]} ({signature})" for signature, files in by_signature.items()]
-        raise InputError(
-            f"the feature files of {context.cohort.name} mix widths or encoders: {'; '.join(kinds)}"
-        )
+        file = slide.features or slide.image
+        if file and (content := context.contents.recall(file)):
+            first = first_with.setdefault(content, slide)
+            if (first.split, first.fold) != (slide.split, slide.fold):
+                raise InputError(
+                    f"{file} (slide {slide.id}) is a copy of {first.features or first.image} (slide {first.id}), "
+                    "which is in another split; exclude one of them"
+                )

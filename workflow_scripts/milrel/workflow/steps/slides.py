@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def tile_slides(context: Context) -> list[Path]:
-    from milrel.features.importers import read_foreign_tiles
+    from milrel.features.imported import imported_tiles
     from milrel.tiles.step import adopt_tiles, tile_slide
 
     files = context.files
@@ -35,9 +35,8 @@ def tile_slides(context: Context) -> list[Path]:
             return outputs
         if slide.features is None:
             return tile_slide(slide, context.study.config.tiles, files, recipe)
-        tile_size = context.cohort.settings.imported_tile_size
         return adopt_tiles(
-            slide, read_foreign_tiles(slide.features, tile_size=tile_size, mpp=slide.mpp), files, recipe
+            slide, imported_tiles(slide, context.cohort.settings.imported_tile_size), files, recipe
         )
 
     return _each_slide(context, "Tiling", context.jobs.slides(context.job), tile)
@@ -45,11 +44,10 @@ def tile_slides(context: Context) -> list[Path]:
 
 def encode_tiles(context: Context) -> list[Path]:
     from milrel.features.encoders.folder import EncoderFolder
-    from milrel.features.engines.choice import open_engine
-    from milrel.features.extract import Extractor
+    from milrel.features.extract import open_extractor
     from milrel.storage.tiles import read_tiles
 
-    files, name, threads = context.files, context.job.get("encoder"), context.compute.threads
+    files, name = context.files, context.job.get("encoder")
     folder = EncoderFolder(context.layout.encoder(name))
     encoder = folder.read_card()["encoder"]
     tiles = {slide: read_tiles(files.tiles(slide.id)) for slide in _tiled_slides(context)}
@@ -65,20 +63,14 @@ def encode_tiles(context: Context) -> list[Path]:
         slide for slide in tiles if not _can_keep(context, [files.features(name, slide.id)], recipes[slide])
     ]
     if due:
-        with (
-            open_engine(folder, context.compute) as engine,
-            progress_bar(
-                f"Encoding {'/'.join(context.job.values)}", sum(len(tiles[s]) for s in due), "tile"
-            ) as bar,
-        ):
-            extractor = Extractor(engine, encoder["input_size"], threads, bar.update)
+        description = f"Encoding {'/'.join(context.job.values)}"
+        with open_extractor(
+            folder, context.compute, description, sum(len(tiles[s]) for s in due)
+        ) as extractor:
 
             def encode(slide: Slide) -> list[Path]:
-                assert slide.image is not None
                 return [
-                    extractor.extract(
-                        slide.image, tiles[slide], files.features(name, slide.id), recipes[slide]
-                    )
+                    extractor.extract(slide, tiles[slide], files.features(name, slide.id), recipes[slide])
                 ]
 
             for slide in due:

@@ -1,0 +1,60 @@
+"""Synthetic bags with a planted signal."""
+
+import numpy as np
+import torch
+
+from milrel.hardware.device import Device
+from milrel.models.base import Task
+from milrel.models.build import build_model
+from milrel.models.catalogue import find_architecture
+from milrel.storage.features import write_features
+from milrel.storage.tiles import Tiles
+from milrel.training.bags import Bags
+from milrel.training.trainer import TrainingSet, train
+
+CPU = Device(torch.device("cpu"))
+WIDTH = 16
+
+
+def make_model(name, n_features=WIDTH, n_classes=2, subtyping=False, **options):
+    return build_model(find_architecture(name, None), Task(n_features, n_classes, subtyping), options)
+
+
+def small_model(name, n_classes=2, **options):
+    """A narrow model, so that tests train it in a moment."""
+    narrow = {"width": 32, "attention_width": 16, "query_width": 16, "landmarks": 8}
+    defaults = find_architecture(name, None).defaults
+    return make_model(name, WIDTH, n_classes, **{k: v for k, v in narrow.items() if k in defaults} | options)
+
+
+def planted_bag(rng, label, n_tiles=24):
+    """Noise. In a slide of class c > 0, feature c stands out in the first quarter of the tiles."""
+    bag = rng.normal(size=(n_tiles, WIDTH)).astype(np.float32) * 0.3
+    planted = np.arange(n_tiles) < (max(1, n_tiles // 4) if label else 0)
+    bag[planted, label] += 3
+    return bag, planted
+
+
+def grid_tiles(n_tiles, columns=6):
+    index = np.arange(n_tiles)
+    return Tiles(np.c_[index % columns, index // columns] * 256, 256, 256)
+
+
+def training_set(folder, sizes, n_classes=2, n_val=4, device=CPU):
+    rng = np.random.default_rng(0)
+    labels = [index % n_classes for index in range(len(sizes))]
+    files = [
+        write_features(folder / f"{index}.h5", grid_tiles(size), [planted_bag(rng, label, size)[0]], {})
+        for index, (size, label) in enumerate(zip(sizes, labels, strict=True))
+    ]
+    indices = range(len(sizes))
+    return TrainingSet(Bags(files, device), labels, indices[:-n_val], indices[-n_val:])
+
+
+def fit(make, data, *, seed=1, epochs=8, learning_rate=5e-3, weight_decay=0, device=CPU):
+    trained = train(
+        make, data, device, seed=seed, epochs=epochs, learning_rate=learning_rate, weight_decay=weight_decay
+    )
+    model = make()
+    model.load_state_dict(trained.weights)
+    return model.eval(), trained

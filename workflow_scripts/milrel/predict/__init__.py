@@ -1,0 +1,1 @@
+"""`milrel predict`: a trained run, applied to slides that are not in the study."""
