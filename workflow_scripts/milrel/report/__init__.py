@@ -1,0 +1,1 @@
+"""The report that opens from disk, and heatmaps for QuPath."""

@@ -1,0 +1,112 @@
+"""The cohort: its counts and scales, each slide's tiling, and every slide that a figure leaves out."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from milrel.hardware.prefetch import map_ahead
+from milrel.report.grid import GAP, Cell, Column, Grid, Row, counted, span
+from milrel.report.pictures import copy_within
+from milrel.report.results import DatasetResults
+from milrel.storage.tiles import read_tiles
+
+_SPLITS = {"train": "Training", "val": "Validation", "test": "Test"}
+_THUMBNAIL_SIDE = 768
+
+
+def read_slide_facts(results: DatasetResults) -> pd.DataFrame:
+    """`cohort.csv`, with each slide's `part` of the study, its `tile_size` and its tiles' `tile_mpp`."""
+    facts = results.tables["cohort"]
+    tiles = (read_tiles(results.layout.tiles(slide_id)) for slide_id in facts["slide_id"])
+    sizes = pd.DataFrame([(each.patch_size, each.patch_size_level0) for each in tiles], facts.index)
+    return facts.assign(
+        part=facts["fold"].map("Fold {:.0f}".format)
+        if results.cohort.settings.folds
+        else facts["split"].map(_SPLITS),
+        tile_size=sizes[0],
+        tile_mpp=facts["mpp"] * sizes[1] / sizes[0],
+    )
+
+
+def cohort_context(
+    results: DatasetResults, facts: pd.DataFrame, assets: Path, thumbnail_bytes: int, threads: int
+) -> dict[str, Any]:
+    def write_thumbnail(number: int) -> Path | None:
+        slide = results.cohort.slides[number]
+        source, target = results.layout.thumbnail(slide.id), assets / "thumbnails" / f"{number}.jpg"
+        has_one = slide.image and source.is_file()
+        return copy_within(source, target, thumbnail_bytes, _THUMBNAIL_SIDE) if has_one else None
+
+    thumbnails = map_ahead(write_thumbnail, range(len(facts)), threads, ahead=2 * threads)
+    return {
+        "counts": _counts(results, facts),
+        "scales": _scales(facts),
+        "thumbnails": [
+            (slide, picture) for slide, picture in zip(facts.itertuples(), thumbnails, strict=True) if picture
+        ],
+        "skipped": _skipped_by_all(results.tables["skipped"]),
+        "skipped_by_model": _skipped_by_model(results),
+    }
+
+
+def _counts(results: DatasetResults, facts: pd.DataFrame) -> Grid:
+    classes = results.cohort.settings.classes
+
+    def row(name: str, slides: pd.DataFrame) -> Row:
+        counts = [
+            len(slides),
+            *((slides["label"] == label).sum() for label in classes),
+            *(slides["patient"].nunique(), slides["annotated"].sum(), slides["n_tiles"].sum()),
+        ]
+        return Row([Cell(name, bold=True), *(Cell(f"{count:,}") for count in counts)])
+
+    order = facts.assign(order=facts["split"].map(list(_SPLITS).index)).sort_values(["fold", "order"])
+    parts = [row(str(name), slides) for name, slides in order.groupby("part", sort=False)]
+    columns = [
+        *(Column("Part", align="left"), Column("Slides")),
+        *(Column(label, "Slides by class") for label in classes),
+        *map(Column, ("Patients", "Annotated", "Tiles")),
+    ]
+    return Grid("Counts", columns, [*parts, row("All", facts)])
+
+
+def _scales(facts: pd.DataFrame) -> Grid:
+    rows = []
+    for (mpp, size), slides in facts.groupby([facts["mpp"].round(2), "tile_size"], dropna=False):
+        texts = [
+            "unknown" if pd.isna(mpp) else span(slides["mpp"], ".3f"),
+            f"{len(slides):,}",
+            str(size),
+            GAP if pd.isna(mpp) else span(slides["tile_mpp"], ".3f"),
+            span(slides["n_tiles"], ","),
+        ]
+        rows.append(Row([Cell(text) for text in texts]))
+    headings = ("Slides", "Tile side (px)", "Tile µm/px", "Tiles per slide")
+    return Grid("Scales", [Column("Scan µm/px", align="left"), *map(Column, headings)], rows)
+
+
+def _skipped_by_all(skipped: pd.DataFrame) -> Grid:
+    groups = skipped[skipped["model"].isna()].groupby(["reason", "left_out_of"], sort=False)["slide_id"]
+    rows = [
+        Row([Cell(reason), Cell(left_out_of), Cell(f"{len(ids):,}"), Cell(", ".join(ids))])
+        for (reason, left_out_of), ids in groups
+    ]
+    columns = [
+        *(Column("Reason", align="wrap"), Column("Left out of", align="left")),
+        *(Column("Count"), Column("Slides", align="wrap")),
+    ]
+    return Grid("Slides left out", columns, rows)
+
+
+def _skipped_by_model(results: DatasetResults) -> Grid:
+    """A row per slide and reason. `skipped.csv` has the seeds."""
+    skipped = results.tables["skipped"].dropna(subset="model")
+    names = skipped["model"] + " on " + skipped["encoder"] if len(results.encoders) > 1 else skipped["model"]
+    rows = []
+    for key, slides in skipped.assign(name=names).groupby(["slide_id", "reason", "left_out_of"]):
+        seeds = slides.groupby("name", sort=False)["seed"].count()
+        models = (f"{name} ({counted(count, 'seed')})" if count else name for name, count in seeds.items())
+        rows.append(Row([*map(Cell, key), Cell(", ".join(models))]))
+    columns = [Column(heading, align="left") for heading in ("Slide", "Reason", "Left out of")]
+    return Grid("Slides left out for some models", [*columns, Column("Models", align="wrap")], rows)

@@ -1,0 +1,80 @@
+"""One dataset's part of the tables, from which its page is made."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pandas as pd
+
+from milrel.metrics.folder import with_empty_text
+from milrel.storage.layout import DatasetLayout
+from milrel.storage.runs import RunFolder
+from milrel.storage.sheets import read_sheet
+from milrel.study.cohort import Cohort, Study
+from milrel.study.config import FLOOR, YARDSTICK
+
+ROW_KEY = ["encoder", "model", "score"]
+ROLES = {FLOOR: "floor", YARDSTICK: "yardstick"}
+
+
+class Scorer(NamedTuple):
+    """A row of the leaderboard."""
+
+    encoder: str
+    model: str
+    score: str  # empty for a model that scores no tiles
+
+
+@dataclass(frozen=True)
+class DatasetResults:
+    study: Study
+    cohort: Cohort
+    tables: dict[str, pd.DataFrame]
+
+    @property
+    def layout(self) -> DatasetLayout:
+        return self.study.layout.dataset(self.cohort.name)
+
+    @property
+    def encoders(self) -> tuple[str, ...]:
+        return self.study.encoders(self.cohort.name)
+
+    @property
+    def board(self) -> pd.DataFrame:
+        return self.tables["leaderboard"]
+
+    @property
+    def scorers(self) -> list[Scorer]:
+        """In the leaderboard's order."""
+        return [Scorer(*key) for key in self.board[ROW_KEY].itertuples(index=False)]
+
+    @property
+    def shown_seed(self) -> int:
+        """The seed of every heatmap. It is chosen without regard to any result."""
+        return min(self.study.config.seeds)
+
+    def shown_run(self, scorer: Scorer) -> RunFolder:
+        return RunFolder(self.layout.run(scorer.encoder, scorer.model, self.shown_seed))
+
+    def qualifier(self, scorer: Scorer) -> str:
+        """What tells `scorer` from the other rows of its model."""
+        encoder = scorer.encoder if len(self.encoders) > 1 else ""
+        return ", ".join(filter(None, [ROLES.get(scorer.model, scorer.score), encoder]))
+
+    def title(self, scorer: Scorer) -> str:
+        qualifier = self.qualifier(scorer)
+        return f"{scorer.model} ({qualifier})" if qualifier else scorer.model
+
+
+def read_results(study: Study) -> list[DatasetResults]:
+    names = (
+        *("leaderboard", "slides", "cohort", "skipped"),
+        *("by_lesion_size", "by_correctness", "by_head", "faithfulness"),
+    )
+    tables = {name: read_sheet(study.layout.table(name)) for name in names}
+    tables["leaderboard"] = with_empty_text(tables["leaderboard"], "score", "note")
+    return [
+        DatasetResults(
+            study, cohort, {name: rows[rows["dataset"] == dataset] for name, rows in tables.items()}
+        )
+        for dataset, cohort in study.cohorts.items()
+    ]
