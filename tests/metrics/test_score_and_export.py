@@ -167,6 +167,7 @@ def test_no_file_or_slide_is_passed_over_silently(study, tmp_path):
         ({"test_001.csv": CLEAN.replace("0.5", "1e999")}, "line 4.*too large"),
         ({"test_001.csv": CLEAN.replace("0.5", "0,5")}, "line 4: has 4 cells"),
         ({"test_001.csv": CLEAN + "1.000,0,1\n"}, "line 6.*may mark thousands"),
+        ({"test_001.csv": "x;y;score\n0;0;0,5\n256;0;1.200\n"}, "line 3.*may mark thousands"),
         ({"test_001.csv": CLEAN + "256,0,1\n"}, r"\(256, 0\) has 2 scores"),
         ({"test_001.csv": CLEAN + "0,4096,1\n"}, "outside slide test_001"),
         ({"test_001.csv": "x,y,score\n"}, "no tiles"),

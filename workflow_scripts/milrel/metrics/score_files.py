@@ -92,9 +92,11 @@ def _numbers(path: Path, table: Table, column: str) -> np.ndarray:
     for row, cell in enumerate(cells):
         if not _NUMBER.fullmatch(cell):
             raise refusal(row, "which is not a plain number")
-    # A point in a score is a decimal point. Elsewhere, only a cell such as 0,5 or 12.25 shows what a mark is.
-    for mark in "," if column == "score" else ",.":
-        marked = [row for row, cell in enumerate(cells) if mark in cell]
+    rows_with = {mark: [row for row, cell in enumerate(cells) if mark in cell] for mark in ",."}
+    if column == "score" and not rows_with[","]:
+        del rows_with["."]  # scores such as 1.234 are ordinary
+    # Only a cell such as 0,5 or 12.25 shows that its mark is a decimal one.
+    for mark, marked in rows_with.items():
         if marked and all(_MAY_BE_THOUSANDS.fullmatch(cells[row]) for row in marked):
             raise refusal(marked[0], f"where {mark!r} may mark thousands; save the numbers without that mark")
     values = np.array([float(cell.replace(",", ".")) for cell in cells])
