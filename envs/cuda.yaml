@@ -1,3 +1,33 @@
+# The versions of cpu.yaml, for the rules that can use a GPU.
 channels: [conda-forge]
 dependencies:
-  - python=3.13
+  - python=3.13.16
+  - defusedxml=0.7.1
+  - h5py=3.16.0
+  - huggingface_hub=1.32.0
+  - imagecodecs=2026.3.6
+  - jinja2=3.1.6
+  - matplotlib-base=3.11.2
+  - numpy=2.5.4
+  - openslide=4.0.0
+  - openslide-python=1.4.3
+  - pandas=3.0.6
+  - pillow=12.3.0
+  - py-opencv=4.13.0=headless*
+  - pydantic=2.13.4
+  - pyyaml=6.0.3
+  - safetensors=0.7.0
+  - scikit-learn=1.9.1
+  - scipy=1.18.1
+  - shapely=2.1.2
+  - statsmodels=0.15.0
+  - tifffile=2026.9.20
+  - tqdm=4.70.1
+  - transformers=5.9.0
+  - pip=26.2.1
+  - pip:
+      - openvino==2026.5.1
+      # PyTorch's own wheels hold CUDA 12.8. Unlike conda's builds, they install on a login node with no GPU.
+      - timm==1.0.27
+      - torch==2.10.0
+      - torchvision==0.25.0

@@ -10,7 +10,7 @@ plan = load_plan(workflow)
 
 RUN_STEP = plan.command
 CPU_ENV = "../envs/cpu.yaml"
-COMPUTE_ENV = f"../envs/{plan.environment}.yaml"
+COMPUTE_ENV = lambda wildcards: f"../envs/{plan.environment}.yaml"
 
 
 wildcard_constraints:

@@ -1,5 +1,6 @@
 """The Snakemake command line behind `milrel run`."""
 
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,7 +23,8 @@ def snakemake_command(arguments: Sequence[str]) -> list[str]:
         if words[index - 1] == "--profile" and not Path(word).exists() and shipped.is_dir():
             words[index] = str(shipped)
     # First, so that the user's own --cores wins. A profile or a cluster has its own idea of cores.
-    cores = [] if any(word.startswith(_SETS_CORES) for word in words) else ["--cores", "all"]
+    has_cores = "SNAKEMAKE_PROFILE" in os.environ or any(word.startswith(_SETS_CORES) for word in words)
+    cores = [] if has_cores else ["--cores", "all"]
     return [
         sys.executable,
         "-P",

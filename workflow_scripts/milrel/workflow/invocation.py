@@ -1,5 +1,6 @@
 """What the user asked of Snakemake: the only module that reads its settings."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -52,6 +53,10 @@ class Invocation:
         return {str(target) for target in self._dag.targets} or {"all"}
 
     @property
+    def stops_early(self) -> bool:
+        return bool(self._dag.until or self._dag.omit_from)
+
+    @property
     def forces_everything(self) -> bool:
         return self._dag.forceall
 
@@ -64,7 +69,14 @@ class Invocation:
         return named.union(*(_RULES_OF_TARGET.get(name, ()) for name in named))
 
     @property
+    def is_on_cluster(self) -> bool:
+        """A node knows at once. The submitting process knows only once the Snakefile has been read."""
+        return self._workflow.remote_exec or self._workflow.non_local_exec
+
+    @property
     def python(self) -> str:
-        """The interpreter for jobs. Outside conda it is this one, whether or not it is on the PATH."""
-        uses_conda = DeploymentMethod.CONDA in self._workflow.deployment_settings.deployment_method
-        return "python" if uses_conda else sys.executable
+        """The shell words that start a job's interpreter. Outside conda it is this one."""
+        if DeploymentMethod.CONDA in self._workflow.deployment_settings.deployment_method:
+            # Not by the PATH, where a venv can come first. -I hides the user's own packages.
+            return '"$CONDA_PREFIX/bin/python" -I'
+        return shlex.join([sys.executable, "-P"])

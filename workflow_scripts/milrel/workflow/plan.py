@@ -105,8 +105,9 @@ class Plan:
     @property
     def command(self) -> str:
         """The shell command of every rule. The package runs by its path, as conda's environments lack it."""
-        words = [self._invocation.python, "-P", Path(__file__).with_name("launch.py"), self._snapshot.path]
-        fixed = shlex.join(map(str, words)).replace("{", "{{").replace("}", "}}")
+        paths = shlex.join(map(str, [Path(__file__).with_name("launch.py"), self._snapshot.path]))
+        hide_gpus = "CUDA_VISIBLE_DEVICES= " if self._is_denied_gpus else ""
+        fixed = f"{hide_gpus}{self._invocation.python} {paths}".replace("{", "{{").replace("}", "}}")
         return fixed + " {rule} {wildcards:q} --threads {threads} --log {log:q}"
 
     @property
@@ -116,7 +117,13 @@ class Plan:
 
     @property
     def environment(self) -> str:
-        return "cuda" if Compute(device=self.study.config.device).may_use_gpu else "cpu"
+        may_use_gpu = Compute(device=self.study.config.device).may_use_gpu and not self._is_denied_gpus
+        return "cuda" if may_use_gpu else "cpu"
+
+    @property
+    def _is_denied_gpus(self) -> bool:
+        """A GPU that the scheduler was not asked for is someone else's, even where the node shows it."""
+        return self._invocation.is_on_cluster and not self.gpus
 
     def start(self) -> None:
         self._lock = take_lock(self.layout.state)
@@ -131,9 +138,14 @@ class Plan:
             sys.exit(f"Error: {error}")
         self._snapshot.write()
         os.environ[SNAPSHOT_VARIABLE] = str(self._snapshot.path)
+        if self._is_denied_gpus and self.study.config.device == "auto":
+            print("No job asks for a GPU. On a cluster, that takes `device: cuda`.", file=sys.stderr)
 
     def finish(self) -> None:
-        if self._invocation.targets & {"all", "metrics", "paper", "report"}:
+        if (
+            self._invocation.targets & {"all", "metrics", "paper", "report"}
+            and not self._invocation.stops_early
+        ):
             text = f"\n{self.layout.leaderboard_text.read_text()}\n\n"
             text += f"Leaderboard: {_as_named(self.layout.table('leaderboard'))}"
             if self._invocation.targets & {"all", "report"}:
