@@ -89,8 +89,7 @@ def _scales(facts: pd.DataFrame) -> Grid:
 def _skipped_by_all(skipped: pd.DataFrame) -> Grid:
     groups = skipped[skipped["model"].isna()].groupby(["reason", "left_out_of"], sort=False)["slide_id"]
     rows = [
-        Row([Cell(reason), Cell(left_out_of), Cell(f"{len(ids):,}"), Cell(", ".join(ids))])
-        for (reason, left_out_of), ids in groups
+        Row([*map(Cell, map(str, why)), Cell(f"{len(ids):,}"), Cell(", ".join(ids))]) for why, ids in groups
     ]
     columns = [
         *(Column("Reason", align="wrap"), Column("Left out of", align="left")),
@@ -106,7 +105,9 @@ def _skipped_by_model(results: DatasetResults) -> Grid:
     rows = []
     for key, slides in skipped.assign(name=names).groupby(["slide_id", "reason", "left_out_of"]):
         seeds = slides.groupby("name", sort=False)["seed"].count()
-        models = (f"{name} ({counted(count, 'seed')})" if count else name for name, count in seeds.items())
-        rows.append(Row([*map(Cell, key), Cell(", ".join(models))]))
+        models = (
+            f"{name} ({counted(count, 'seed')})" if count else str(name) for name, count in seeds.items()
+        )
+        rows.append(Row([*map(Cell, map(str, key)), Cell(", ".join(models))]))
     columns = [Column(heading, align="left") for heading in ("Slide", "Reason", "Left out of")]
     return Grid("Slides left out for some models", [*columns, Column("Models", align="wrap")], rows)

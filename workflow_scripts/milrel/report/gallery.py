@@ -82,7 +82,7 @@ def judge(scored: ScoredSlide) -> list[Verdict]:
 
 def misses_region(ranking: np.ndarray, coverage: np.ndarray) -> bool:
     """Whether the region touches no top tile, nor any that ties with one: tile order decides nothing."""
-    return np.count_nonzero(ranking > ranking[coverage > 0].max()) >= TOP_TILES
+    return int(np.count_nonzero(ranking > ranking[coverage > 0].max())) >= TOP_TILES
 
 
 def choose_cases(verdicts: Sequence[Verdict]) -> list[Verdict]:

@@ -27,9 +27,9 @@ AGREEMENT, UNAIDED = "Agreement with the annotation", "Without annotations"
 
 
 def _headline_cell(row: pd.Series, column: str) -> Cell:
-    ends = row[[f"{column}_low", column, f"{column}_high"]].astype(float).fillna(row[column])
+    low, mean, high = row[[f"{column}_low", column, f"{column}_high"]].astype(float).fillna(row[column])
     cell = estimate_cell(row, column, digits=3)
-    return cell if cell.value is None else cell._replace(bar=tuple(ends), bold=True)
+    return cell if cell.value is None else cell._replace(bar=(low, mean, high), bold=True)
 
 
 def _count_cell(row: pd.Series, column: str) -> Cell:

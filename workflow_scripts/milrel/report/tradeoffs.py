@@ -76,8 +76,8 @@ def scatter_plots(results: DatasetResults) -> list[Scatter]:
 def _scatter(rows: pd.DataFrame, across: str, up: str) -> Scatter:
     (x_title, show), y_title = _ACROSS[across], _RELIABILITY[up]
     bottom = _TOP + max(_LEAST_HEIGHT, _LINE * len(rows))
-    xs, x_ticks = _axis(rows[across].mask(rows["is_baseline"]), _LEFT + 10, _RIGHT - 10, show)
-    ys, y_ticks = _axis(rows[up], bottom - 8, _TOP + 8, "{:zg}".format)
+    xs, x_ticks = _axis(rows[across].mask(rows["is_baseline"]), _LEFT + 10, _RIGHT - 10, show, bins=4)
+    ys, y_ticks = _axis(rows[up], bottom - 8, _TOP + 8, "{:zg}".format, bins=8)
     marks = []
     for (_, row), x, y, label_y in zip(rows.iterrows(), xs, ys, spread(ys, _LINE, _TOP, bottom), strict=True):
         title, description = row["title"], f"{row['title']}. {y_title}: {row[up]:z.3f}"
@@ -89,13 +89,13 @@ def _scatter(rows: pd.DataFrame, across: str, up: str) -> Scatter:
 
 
 def _axis(
-    values: pd.Series, start: float, end: float, show: Callable[[float], str]
+    values: pd.Series, start: float, end: float, show: Callable[[float], str], bins: int
 ) -> tuple[np.ndarray, list[Tick]]:
     """The place of each value, and round ticks that enclose them all."""
     low, high = values.min(), values.max()
     # Downwards, so that an AUC of 1 for all gets no axis beyond 1.
     low = min(low, high - max(0.05 * abs(high), 0.01))
-    ticks = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high).round(10)
+    ticks = np.round(MaxNLocator(bins, steps=[1, 2, 5, 10]).tick_values(low, high), 10)
 
     def place(these: np.ndarray) -> np.ndarray:
         return np.interp(these, ticks[[0, -1]], (start, end)).round(1)

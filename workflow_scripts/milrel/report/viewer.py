@@ -14,7 +14,7 @@ from milrel.report.results import DatasetResults
 from milrel.report.scored_slides import Answer, ScoredSlide, heatmap_scorers
 from milrel.storage.atomic import write_text
 
-_OUTLINE_TOLERANCE = 1 / 32  # of a tile's side
+_OUTLINE_TOLERANCE = 1 / 16384  # of the slide's longer side
 
 
 def viewer_context(results: DatasetResults, folder: ReportFolder, assets: Path) -> dict[str, Any]:
@@ -39,7 +39,7 @@ def write_slide(scored: ScoredSlide, folder: ReportFolder, assets: Path, overvie
     slide, tiles = scored.slide, scored.tiles
     script = _slide_folder(assets) / f"{scored.number}.js"
     picture = scored.overview and copy_within(scored.overview, script.with_suffix(".jpg"), overview_bytes)
-    rings = outline_rings(scored.region, tiles.patch_size_level0 * _OUTLINE_TOLERANCE)
+    rings = outline_rings(scored.region, max(tiles.extent) * _OUTLINE_TOLERANCE)
     data = {
         "number": scored.number,
         "id": slide.id,

@@ -59,6 +59,8 @@ class Pane {
       wheelPxPerZoomLevel: 30,
       zoomAnimation: false, // the other pane could not follow it
       scrollWheelZoom: false,
+      center: [0, 0],
+      zoom: 0,
     });
     // The wheel scrolls the page until the map is chosen.
     this.map.on("focus", () => this.map.scrollWheelZoom.enable());

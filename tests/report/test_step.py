@@ -1,0 +1,159 @@
+import re
+import subprocess
+import sys
+from urllib.parse import unquote
+
+import numpy as np
+import pytest
+
+from milrel.report.step import write_report
+from milrel.storage.atomic import write_json
+from milrel.storage.features import map_features, write_features
+from milrel.storage.images import read_image
+from milrel.storage.provenance import provenance
+from milrel.storage.runs import RunFolder
+from milrel.storage.sheets import read_sheet
+from milrel.storage.tiles import read_tiles
+from milrel.study.config import Synthetic
+from milrel.tables.display import tie_sentence
+from support.reports import HEALTHY, HOSTILE_IDS, Page, report_of
+from support.results import MODELS
+
+pytestmark = pytest.mark.xdist_group("report")
+
+
+def test_it_returns_every_file_and_refers_to_no_other(pictured):
+    study, files = pictured
+    folder = study.layout.report
+    assert files[0] == folder / "index.html"
+    assert sorted(files) == sorted(path for path in folder.rglob("*") if path.is_file())
+    named = {
+        unquote(address) for address in Page(files[0]).addresses if not address.startswith(("#", "data:"))
+    }
+    assert {folder / address for address in named} <= set(files)
+    assert all(re.fullmatch(r"[\w./-]+", path.relative_to(folder).as_posix(), re.ASCII) for path in files)
+
+
+def test_it_gives_away_no_path_and_no_patient(pictured):
+    study, files = pictured
+    secrets = [str(study.config.results.parent), *(slide.patient for slide in study.cohorts["cohort"].slides)]
+    assert not [path for path in files for secret in secrets if secret.encode() in path.read_bytes()]
+
+
+def test_the_figures_are_those_of_the_tables(pictured):
+    study, files = pictured
+    text, board = Page(files[0]).text, read_sheet(study.layout.table("leaderboard"))
+    assert tie_sentence(board) in text["leaderboard"]
+    for row in board.dropna(subset="auroc").itertuples():
+        assert f"{row.auroc:.3f} {row.auroc_low:.2f} to {row.auroc_high:.2f}" in text["leaderboard"]
+    assert "random floor" in text["leaderboard"] and "supervised yardstick" in text["leaderboard"]
+    assert "mean_pool: gives no patch scores." in text["leaderboard"]
+    for _, heads in read_sheet(study.layout.table("by_head")).groupby("seed"):
+        together, (first, second) = heads["auroc_all_heads"].iloc[0], heads["auroc"]
+        assert f"{together:.2f} {first:.2f}, {second:.2f}" in text["breakdowns"]
+    assert "Table 1" in text["paper"] and "Figure 8" in text["paper"]
+
+
+def test_every_slide_left_out_is_listed_and_counted(pictured):
+    study, files = pictured
+    text = Page(files[0]).text
+    for row in read_sheet(study.layout.table("skipped")).itertuples():
+        assert row.slide_id in text["cohort"] and row.reason in text["cohort"]
+    for section in ("leaderboard", "slides", "gallery", "tradeoffs", "breakdowns"):
+        assert "1 slide excluded" in text[section]
+    assert "Training 2 1 1 2 1 128 Test 6 3 3 6 3 384 All 8 4 4 8 4 512" in text["cohort"]
+
+
+def test_the_gallery_holds_the_confident_misses_with_their_tiles(pictured):
+    _, files = pictured
+    gallery = Page(files[0]).text["gallery"]
+    assert "met by 2 of 2 heatmaps" in gallery
+    assert all(f"{slide_id} blind (attention)" in gallery for slide_id in HOSTILE_IDS.values())
+    assert "test_005" not in gallery and "sharp" not in gallery
+    tiles = [read_image(path) for path in files if path.name.startswith("tile-")]
+    assert [tile.shape for tile in tiles] == [(256, 256, 3)] * 12
+    assert np.abs(np.array(tiles, int) - HEALTHY).max() < 10
+
+
+def test_an_earlier_report_goes_and_the_users_own_file_stays(tmp_path):
+    study, before = report_of(tmp_path, datasets=("first", "second"))
+    notes = study.layout.report / "notes.html"
+    notes.write_text("mine")
+    after = write_report(study.model_copy(update={"cohorts": {"first": study.cohorts["first"]}}), 1)
+    assert set(after) < set(before)
+    assert {path for path in study.layout.report.rglob("*") if path.is_file()} == {*after, notes}
+
+
+def test_without_annotations_the_parts_that_need_none_remain(tmp_path):
+    _, files = report_of(tmp_path, annotated=False, seeds=(1, 2))
+    text = Page(files[0]).text
+    assert "gallery" not in text
+    assert "Tile AUROC" not in text["leaderboard"] + text["breakdowns"]
+    assert "Faithfulness" in text["tradeoffs"] and "Stability" in text["breakdowns"]
+    assert "No test slide could be rated" in text["methods"] and "yardstick" not in text["methods"]
+
+
+def test_a_study_whose_only_model_scores_no_tiles(tmp_path):
+    _, files = report_of(tmp_path, models=("mean_pool",))
+    text = Page(files[0]).text
+    assert "tradeoffs" not in text
+    assert "No slide meets this rule" in text["gallery"]
+
+
+def test_encoders_and_folds_are_told_apart(tmp_path):
+    _, files = report_of(tmp_path, encoders=("one", "other"), folds=2, test=8, train=0)
+    text = Page(files[0]).text
+    assert "abmil (attention, one)" in text["slides"] and "abmil (attention, other)" in text["slides"]
+    assert "Fold 1 4 2 2" in text["cohort"] and "Fold 2 4 2 2" in text["cohort"]
+    assert "2-fold cross-validation" in text["methods"]
+
+
+def test_imported_features_claim_no_tiling_or_encoder(tmp_path):
+    ids = [f"{split}_{number:03}" for split in ("train", "test") for number in range(4)]
+    changes = {slide_id: {"image": None, "features": tmp_path / f"{slide_id}.h5"} for slide_id in ids}
+    _, files = report_of(tmp_path, encoders=("imported",), changes=changes)
+    text = Page(files[0]).text
+    assert "made by another tool" in text["methods"]
+    assert "Tissue was cut" not in text["methods"] and "Tiling of" not in text["cohort"]
+
+
+def test_the_methods_come_from_what_made_the_files(tmp_path):
+    def add_provenance(study):
+        files, cohort = study.layout.dataset("cohort"), study.cohorts["cohort"]
+        features = files.features("resnet50", "test_002")
+        vectors = np.array(map_features(features))
+        write_features(features, read_tiles(features), [vectors], {}, device="Card X", precision="bfloat16")
+        encoder = {"source": "resnet50", "weights": "0123456789abcdef", "input_size": 224}
+        write_json(
+            study.layout.encoder("resnet50") / "encoder.json", provenance({"weights": None}, encoder=encoder)
+        )
+        run = RunFolder(files.run("resnet50", "abmil", 1))
+        summary = run.read_summary()
+        summary["versions"]["milrel"], summary["folds"][0]["weight_decay"] = "0.0.1", 0.001
+        write_json(run.summary, summary)
+        settings = cohort.settings.model_copy(update={"synthetic": Synthetic()})
+        return study.model_copy(
+            update={"cohorts": {"cohort": cohort.model_copy(update={"settings": settings})}}
+        )
+
+    _, files = report_of(tmp_path, add_provenance)
+    text = Page(files[0]).text
+    for fact in (
+        *("8 synthetic slides", "256 px at 0.5 µm/px", "8 values by resnet50 (timm/resnet50.tv_in1k"),
+        *("digest 0123456789ab", "input of 224 px", "in bfloat16 on Card X", "(chosen: 1e-05 and 0.001)"),
+        *("milrel 0.0.1 and ", f"NumPy {np.__version__}"),
+    ):
+        assert fact in text["methods"]
+    assert "These slides are synthetic" in text[""]
+
+
+def test_the_scores_of_400_usual_slides_leave_room_for_their_pictures(tmp_path):
+    _, files = report_of(tmp_path, models=MODELS, tiles=12_000, width=2, train=2, test=2)
+    scripts = [path.stat().st_size for path in files if path.parent.name == "slides"]
+    assert len(scripts) == 2
+    assert 400 * max(scripts) < 200e6
+
+
+def test_it_needs_no_torch():
+    check = "import sys, milrel.report.step, milrel.report.exports; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", check], check=True)

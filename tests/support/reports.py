@@ -1,0 +1,108 @@
+"""Synthetic results with pictures, and readers for the report that is made from them."""
+
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import numpy as np
+
+from milrel.paper.step import write_paper
+from milrel.report.step import write_report
+from milrel.storage.atomic import write_json
+from milrel.storage.images import write_jpeg
+from milrel.storage.labels import read_labels
+from milrel.storage.runs import RunFolder
+from milrel.storage.sheets import read_sheet, write_sheet
+from milrel.storage.tiles import read_tiles, write_tiles
+from support.results import TILE, FakeModel, build_results, build_runs, rate_study
+from support.slides import save_slide
+
+HEALTHY, LESION = (235, 170, 200), (200, 40, 40)
+SLIDE_SIZE = (3072, 2304)  # not square, and wider than its 8 x 8 tiles
+HOSTILE_CLASS = '=</script><img src=x onerror="window.ran=1">'
+HOSTILE_IDS = {
+    "test_001": "<img src=x onerror=window.ran=1>",
+    "test_003": "=1+1 #a %20 ?b &amp; 'c' \"d\" {{7*7}} é",
+}
+HOSTILE_REASON = "</td></script><script>window.ran=1</script> <!-- blurred"
+MODELS = {
+    "sharp": FakeModel(skill=30, accuracy=1),
+    "blind": FakeModel(skill=-30, accuracy=1),
+    "acmil": FakeModel(("attention", "patch"), skill=1, heads=2, accuracy=0.7),
+    "mean_pool": FakeModel(()),
+}
+
+
+def build_pictured_study(folder):
+    """Users' text is hostile throughout. A region is 16 of 64 tiles, which `sharp` finds and `blind` avoids.
+
+    `blind` is sure of every slide but `test_005`, and no other model is sure of any.
+    """
+    study = build_runs(
+        folder,
+        classes=("normal", HOSTILE_CLASS),
+        models=MODELS,
+        seeds=(1, 2),
+        train=2,
+        test=6,
+        tiles=64,
+        excluded={"<b>gone<": HOSTILE_REASON},
+        changes={plain: {"id": hostile} for plain, hostile in HOSTILE_IDS.items()},
+        prevalences=dict.fromkeys([*HOSTILE_IDS.values(), "test_005"], 0.25),
+    )
+    files = study.layout.dataset("cohort")
+    for slide in study.cohorts["cohort"].slides:
+        _draw_slide(slide, files)
+    for model in MODELS:
+        _set_confidence(RunFolder(files.run("resnet50", model, 1)), 0.95 if model == "blind" else 0.8)
+    rate_study(study)
+    write_paper(study)
+    return study
+
+
+def report_of(folder, change=lambda study: study, **options):
+    """A small study and its report, without the paper. Takes the options of `build_runs`."""
+    defaults = {"models": ("abmil", "mean_pool"), "seeds": (1,), "train": 4, "test": 4, "tiles": 16}
+    study = change(build_results(folder, **defaults | options))
+    write_json(study.layout.paper / "index.json", [])
+    return study, write_report(study, 2)
+
+
+def _draw_slide(slide, files):
+    tiles = replace(read_tiles(files.tiles(slide.id)), slide_size=SLIDE_SIZE)
+    write_tiles(files.tiles(slide.id), tiles, {})
+    cells = np.full((SLIDE_SIZE[1] // TILE, SLIDE_SIZE[0] // TILE, 3), HEALTHY, np.uint8)
+    columns, rows = (tiles.coords[read_labels(files.labels(slide.id)).label == 1] // TILE).T
+    cells[rows, columns] = LESION
+    pixels = cells.repeat(TILE, axis=0).repeat(TILE, axis=1)
+    if slide.id in HOSTILE_IDS.values():
+        save_slide(slide.image, pixels)
+    for picture in (files.overview, files.thumbnail):
+        write_jpeg(picture(slide.id), pixels[::4, ::4])
+
+
+def _set_confidence(run, confidence):
+    table = read_sheet(run.predictions)
+    sureness = np.where(table["slide_id"] == "test_005", 0.6, confidence)
+    for name in ("normal", HOSTILE_CLASS):
+        table[f"p_{name}"] = np.where(table["predicted"] == name, sureness, 1 - sureness)
+    write_sheet(run.predictions, table)
+
+
+class Page(HTMLParser):
+    """A page's text by section, and every address that it names."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.addresses, self._section, self._pieces = [], "", {"": []}
+        self.feed(path.read_text(encoding="utf-8"))
+        self.text = {name: " ".join("".join(pieces).split()) for name, pieces in self._pieces.items()}
+
+    def handle_starttag(self, tag, attributes):
+        if tag == "section":
+            self._section = dict(attributes)["id"]
+            self._pieces[self._section] = []
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+        self.handle_data(" ")
+
+    def handle_data(self, data):
+        self._pieces[self._section].append(data)
