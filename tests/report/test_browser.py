@@ -158,7 +158,7 @@ def test_the_panes_zoom_and_pan_in_step(page):
         assert overlap(seen, before) < 0.8
         assert overlap(seen, lesion_in(pixels(page, 1))) > 0.93
 
-    page.get_by_role("button", name="Whole slide").click()
+    page.get_by_role("button", name="Reset view").click()
     assert overlap(lesion_in(pixels(page, 1)), whole) > 0.97
 
 
@@ -183,6 +183,7 @@ def test_slides_load_only_when_they_are_shown(page):
 
 def test_a_case_opens_in_the_viewer(page):
     slide_id = HOSTILE_IDS["test_003"]
+    page.evaluate("document.querySelectorAll('.case').forEach((details) => { details.open = true; })")
     page.locator(".case", has_text=slide_id).get_by_role("link", name="Open in the viewer").click()
     expect(page.locator("#slide-facts")).to_contain_text(slide_id)
     expect(page.locator(".pane option:checked").first).to_have_text("blind (attention)")

@@ -39,8 +39,8 @@ def test_a_miss_needs_six_tiles_ahead_of_the_whole_region(region_score, misses):
 
 
 def test_no_one_model_fills_the_gallery():
-    many = [Verdict("a", number, 0.99 - number / 1000, True) for number in range(30)]
-    lone, innocent = Verdict("b", 0, 0.9, True), Verdict("c", 0, 1.0, False)
+    many = [Verdict("a", number, 0.95, number / 100, True) for number in range(30)]
+    lone, innocent = Verdict("b", 0, 0.9, 0.6, True), Verdict("c", 0, 1.0, 0.0, False)
     assert choose_cases([innocent, *reversed(many), lone]) == [many[0], lone, *many[1 : MOST_CASES - 1]]
 
 

@@ -68,7 +68,7 @@ def test_the_gallery_holds_the_confident_misses_with_their_tiles(pictured):
     _, files = pictured
     gallery = Page(files[0]).text["gallery"]
     assert "met by 2 of 2 heatmaps" in gallery
-    assert all(f"{slide_id} blind (attention)" in gallery for slide_id in HOSTILE_IDS.values())
+    assert all(f"{slide_id} · blind (attention)" in gallery for slide_id in HOSTILE_IDS.values())
     assert "test_005" not in gallery and "sharp" not in gallery
     tiles = [read_image(path) for path in files if path.name.startswith("tile-")]
     assert [tile.shape for tile in tiles] == [(256, 256, 3)] * 12

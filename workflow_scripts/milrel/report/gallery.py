@@ -28,6 +28,7 @@ class Verdict(NamedTuple):
     scorer: Scorer
     slide_number: int
     probability: float
+    auroc: float
     misses: bool
 
 
@@ -44,7 +45,6 @@ class Case:
     verdict: Verdict
     slide_id: str
     label: str
-    auroc: float | None
     picture: Path
     size: tuple[int, int]
     tiles: list[TopTile]
@@ -73,7 +73,7 @@ def gallery_context(results: DatasetResults, verdicts: Sequence[Verdict], assets
 
 def judge(scored: ScoredSlide) -> list[Verdict]:
     return [
-        Verdict(scorer, scored.number, prediction.probability, misses_region(ranking, scored.coverage))
+        Verdict(scorer, scored.number, prediction.probability, auroc, misses_region(ranking, scored.coverage))
         for scorer, (ranking, prediction, auroc) in scored.answers.items()
         if prediction and auroc is not None and scored.coverage is not None
         if prediction.predicted == scored.slide.label and prediction.probability >= CONFIDENCE
@@ -86,10 +86,10 @@ def misses_region(ranking: np.ndarray, coverage: np.ndarray) -> bool:
 
 
 def choose_cases(verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """Each scorer's most confident miss, then each one's next, so that no one model fills the gallery."""
+    """Each scorer's worst miss, then each one's next, so that no one model fills the gallery."""
     seen: Counter[Scorer] = Counter()
     turns = {}
-    for verdict in sorted((each for each in verdicts if each.misses), key=lambda each: -each.probability):
+    for verdict in sorted((each for each in verdicts if each.misses), key=lambda each: each.auroc):
         turns[verdict] = seen[verdict.scorer]
         seen[verdict.scorer] += 1
     return sorted(turns, key=turns.__getitem__)[:MOST_CASES]
@@ -110,4 +110,4 @@ def _write_case(verdict: Verdict, scored: ScoredSlide, folder: Path) -> Case:
             for place, index in enumerate(indices):
                 path = write_jpeg(folder / f"tile-{place + 1}.jpg", reader.read(index), _TILE_QUALITY)
                 top[place] = top[place]._replace(picture=path)
-    return Case(verdict, slide.id, slide.label, answer.auroc, picture, heatmap.shape[1::-1], top)
+    return Case(verdict, slide.id, slide.label, picture, heatmap.shape[1::-1], top)

@@ -10,6 +10,17 @@ const LONGEST_SCALE_BAR = 110;
 const slidePoint = ([x, y]) => L.latLng(y, x);
 const slideBounds = (size) => L.latLngBounds([0, 0], slidePoint(size));
 
+// The slide's data, with the corner of each tile and the bounds of all that is not glass.
+function unpackSlide(data) {
+  const corners = [];
+  for (let at = 0, x = 0, y = 0; at < data.steps.length; at += 2) {
+    corners.push([(x += data.steps[at]), (y += data.steps[at + 1])]);
+  }
+  const farCorners = corners.map((corner) => corner.map((edge) => edge + data.tileSide));
+  const bounds = L.latLngBounds([corners, farCorners, ...data.outline].flat().map(slidePoint));
+  return { ...data, corners, bounds: bounds.pad(0.03) };
+}
+
 // A canvas with a whole number of pixels to a tile's side, so that tiles on a grid meet exactly.
 function drawHeatmap(slide, answer, topShare, palette) {
   const tilePixels = Math.max(1, Math.floor((HEATMAP_SIDE * slide.tileSide) / Math.max(...slide.extent)));
@@ -23,11 +34,9 @@ function drawHeatmap(slide, answer, topShare, palette) {
   // Where many tiles tie for the top, as those of a selection do, they are all shown.
   const best = ranks.reduce((a, b) => Math.min(a, b));
   const last = Math.max(Math.ceil(topShare * ranks.length), best);
-  let [x, y] = [0, 0];
   ranks.forEach((rank, tile) => {
-    x += slide.steps[2 * tile];
-    y += slide.steps[2 * tile + 1];
     if (rank > last) return;
+    const [x, y] = slide.corners[tile];
     const level = last > best ? (last - rank) / (last - best) : Number(best < ranks.length);
     pen.fillStyle = palette[Math.round(level * (palette.length - 1))];
     pen.fillRect(Math.round(x * scale), Math.round(y * scale), tilePixels, tilePixels);
@@ -103,11 +112,12 @@ class Pane {
 
   fit() {
     const size = this.map.getSize();
-    const [width, height] = this.slide.extent;
+    const { bounds } = this.slide;
+    const [width, height] = [bounds.getEast() - bounds.getWest(), bounds.getNorth() - bounds.getSouth()];
     const zoom = Math.log2(Math.min(size.x / width, size.y / height));
     const deepest = Math.max(zoom, Math.log2(LARGEST_TILE / this.slide.tileSide));
-    L.setOptions(this.map, { minZoom: zoom - 1, maxZoom: deepest });
-    this.map.setView(slidePoint([width / 2, height / 2]), zoom, { animate: false });
+    L.setOptions(this.map, { minZoom: zoom - 2, maxZoom: deepest });
+    this.map.setView(bounds.getCenter(), zoom, { animate: false });
     this.drawScaleBar();
   }
 

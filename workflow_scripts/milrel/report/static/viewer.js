@@ -26,14 +26,15 @@
 
   function describeSlide(slide) {
     const annotation = slide.partlyAnnotated ? "partly annotated" : "annotated";
-    const facts = [slide.id, slide.label, `${(slide.steps.length / 2).toLocaleString("en")} tiles`];
+    const facts = [slide.id, slide.label, `${slide.corners.length.toLocaleString("en")} tiles`];
     facts.push(slide.outline.length ? annotation : "no annotated region");
     return [...facts, ...(slide.picture ? [] : ["no picture of the tissue"])].join(" · ");
   }
 
   // Each slide's script calls this.
-  window.milrelSlide = (slide) => {
-    if (slide.number !== slideChoice.selectedIndex) return; // the reader has moved on
+  window.milrelSlide = (data) => {
+    if (data.number !== slideChoice.selectedIndex) return; // the reader has moved on
+    const slide = unpackSlide(data);
     panes.forEach((pane) => pane.showSlide(slide));
     fit();
     repaint();
