@@ -13,6 +13,10 @@ include: "rules/labels.smk"
 include: "rules/train.smk"
 include: "rules/metrics.smk"
 include: "rules/paper.smk"
+include: "rules/report.smk"
+
+
+report: "rules/captions/study.rst"
 
 
 onstart:
@@ -34,12 +38,13 @@ LABELS = [*TILES, "label_tiles", "gather_labels"]
 TRAIN = [*FEATURES, "train_model", "score_model"]
 METRICS = [*TRAIN, *LABELS, "score_baseline", "rate_model", "write_tables"]
 PAPER = [*METRICS, "write_paper"]
+REPORT = [*PAPER, "write_report"]
 
 
 rule all:
     default_target: True
     input:
-        target(*PAPER),
+        target(*REPORT),
 
 
 rule tiles:
@@ -70,3 +75,8 @@ rule metrics:
 rule paper:
     input:
         target(*PAPER),
+
+
+rule report:
+    input:
+        target(*REPORT),

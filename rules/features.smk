@@ -33,6 +33,7 @@ rule import_features:
     resources:
         mem_mb=growing(2000),
         runtime=growing(60),
+        batch_turn=1,
     shell:
         RUN_STEP
 

@@ -36,9 +36,9 @@ rule fetch_encoder:
 checkpoint verify_inputs:
     """Read large inputs that were touched or copied, to learn whether they changed."""
     output:
-        touch(plan.pattern(plan.layout.state) + "/verified/{batch}"),
+        plan.receipt("verify_inputs"),
     log:
-        plan.pattern(plan.layout.logs) + "/verify_inputs/{batch}.log",
+        plan.log("verify_inputs"),
     conda:
         CPU_ENV
     threads: 4

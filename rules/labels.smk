@@ -12,6 +12,7 @@ rule label_tiles:
     resources:
         mem_mb=growing(2000),
         runtime=growing(60),
+        batch_turn=1,
     shell:
         RUN_STEP
 

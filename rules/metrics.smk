@@ -13,6 +13,7 @@ rule score_baseline:
     resources:
         mem_mb=growing(2000),
         runtime=growing(60),
+        batch_turn=1,
     shell:
         RUN_STEP
 
@@ -32,6 +33,7 @@ rule rate_model:
     resources:
         mem_mb=growing(2000),
         runtime=growing(60),
+        batch_turn=1,
     shell:
         RUN_STEP
 
@@ -43,9 +45,21 @@ rule write_tables:
         changes=plan.changes("write_tables"),
     output:
         plan.receipt("write_tables"),
-        plan.pattern(plan.layout.table("leaderboard")),
-        plan.pattern(plan.layout.table("slides")),
-        plan.pattern(plan.layout.table("skipped")),
+        report(
+            plan.pattern(plan.layout.table("leaderboard")),
+            caption="captions/leaderboard.rst",
+            category="Reliability",
+        ),
+        report(
+            plan.pattern(plan.layout.table("slides")),
+            caption="captions/slides.rst",
+            category="Reliability",
+        ),
+        report(
+            plan.pattern(plan.layout.table("skipped")),
+            caption="captions/skipped.rst",
+            category="Reliability",
+        ),
     log:
         plan.log("write_tables"),
     conda:

@@ -1,3 +1,6 @@
+PAPER_FOLDER = plan.pattern(plan.layout.paper)
+
+
 rule write_paper:
     """Write the paper's tables, ANOVA and figures."""
     input:
@@ -5,6 +8,9 @@ rule write_paper:
         changes=plan.changes("write_paper"),
     output:
         plan.receipt("write_paper"),
+        report([f"{PAPER_FOLDER}/table{n}.csv" for n in range(1, 10)], caption="captions/paper_table.rst", category="Paper"),
+        report(f"{PAPER_FOLDER}/anova.csv", caption="captions/anova.rst", category="Paper"),
+        report(f"{PAPER_FOLDER}/fig8.png", caption="captions/bars.rst", category="Paper"),
     log:
         plan.log("write_paper"),
     conda:

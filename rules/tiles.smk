@@ -13,6 +13,7 @@ rule tile_slides:
     resources:
         mem_mb=growing(3000),
         runtime=growing(120),
+        batch_turn=1,
     shell:
         RUN_STEP
 

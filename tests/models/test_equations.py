@@ -4,13 +4,13 @@ import itertools
 
 import pytest
 import torch
-from support.bags import WIDTH, make_model, small_model
 from torch.nn import functional as F
 from torch.testing import assert_close
 
 from milrel.models.architectures.transmil import NystromAttention, pseudo_inverse
 from milrel.models.attention import GatedAttention
 from milrel.models.layers import DropoutMask, Projection
+from support.bags import WIDTH, make_model, small_model
 
 
 @pytest.fixture

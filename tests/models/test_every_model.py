@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 from sklearn.metrics import roc_auc_score
-from support.bags import WIDTH, fit, make_model, planted_bag, small_model, training_set
 
 from milrel.hardware.device import Device
 from milrel.models.catalogue import built_in_names
 from milrel.scores.ranking import ranking_scores
 from milrel.storage.runs import SCORE_KINDS
+from support.bags import WIDTH, fit, make_model, planted_bag, small_model, training_set
 
 MODELS = built_in_names()
 TRAINED = [name for name in MODELS if name != "mean_pool"]  # it takes mean_pool_ins's weights
@@ -58,7 +58,7 @@ def test_it_learns_a_planted_signal_and_points_at_it(name, n_classes, tmp_path):
                 roc_auc_score(planted, ranking_scores(kind, raw.numpy(), label))
             )
     assert np.mean(correct) >= 0.9
-    # ACMIL's heads are made to disagree, a selection is a few tiles, and TransMIL mixes tiles before attending.
+    # ACMIL's heads are made to disagree, a selection is a few tiles, and TransMIL mixes tiles first.
     if name.startswith(("acmil", "transmil")) or name in ("mean_pool", "max_pool"):
         return
     assert np.mean(areas.get("attention", areas.get("patch"))) > 0.9

@@ -3,7 +3,6 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 import torch
-from support.bags import make_model
 
 from milrel.errors import InputError
 from milrel.models.base import Task
@@ -13,6 +12,7 @@ from milrel.scores.ranking import ranking_scores
 from milrel.scores.scorer import Scorer
 from milrel.storage.weights import write_weights
 from milrel.training.candidates import Design
+from support.bags import make_model
 
 
 def scorer_of(tmp_path, name):

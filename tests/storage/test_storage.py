@@ -4,13 +4,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.bags import grid_tiles
 
 from milrel.errors import InputError
 from milrel.storage.features import map_features, write_features
 from milrel.storage.hdf5 import read_provenance
 from milrel.storage.sheets import read_sheet, write_sheet
 from milrel.storage.tiles import Tiles, read_tiles, write_tiles
+from support.bags import grid_tiles
 
 
 def test_streamed_features_are_what_h5py_and_the_memory_map_read(tmp_path):
@@ -40,7 +40,7 @@ def test_a_file_from_a_later_version_is_refused(tmp_path):
     path = write_tiles(tmp_path / "a.h5", grid_tiles(1), {})
     with h5py.File(path, "r+") as file:
         file.attrs["format_version"] = 99
-    with pytest.raises(InputError, match="a.h5: format 99 comes from a newer milrel"):
+    with pytest.raises(InputError, match=r"a\.h5: format 99 comes from a newer milrel"):
         read_tiles(path)
 
 

@@ -59,8 +59,8 @@ def test_the_pyramid_has_no_bearing_on_the_tiles(kept, downsamples):
     assert kept(paint(glass(2711, 1531), box), downsamples=downsamples) == corners_in(box)
 
 
-def test_a_tile_that_overhangs_the_edge_counts_only_what_is_on_the_slide(kept):
-    assert kept(paint(glass(612, 552), (0, 0, 612, 552))) == corners_in((0, 0, 768, 512))
+def test_a_tile_that_would_overhang_the_edge_is_left_out(kept):
+    assert kept(paint(glass(612, 552), (0, 0, 612, 552))) == corners_in((0, 0, 512, 512))
 
 
 def test_bounds_are_recorded_and_the_grid_still_starts_at_the_origin(tmp_path, tile):
@@ -157,9 +157,9 @@ def test_real_slides_keep_their_stained_tiles_and_no_empty_ones(shared, tile, na
     path = shared / "data/slides" / name
     tiles = tile(path, mpp)
     side, found = tiles.patch_size_level0, set(map(tuple, tiles.coords.tolist()))
-    grid = sorted(corners_in((0, 0, *tiles.slide_size), side))
+    grid = sorted(corners_in((0, 0, *(length // side * side for length in tiles.slide_size)), side))
     with TileReader(path, Tiles(np.array(grid), 256, side)) as reader:
         stained = {corner: (reader.read(index)[..., 1] < 200).mean() for index, corner in enumerate(grid)}
-    assert len(found) > 40
+    assert len(found) > 30
     assert {corner for corner in grid if stained[corner] >= 0.3} <= found
     assert min(stained[corner] for corner in found) > 0.08

@@ -137,6 +137,7 @@ def test_tiles_are_kept_by_their_exact_share_of_tissue(data):
     shares = {
         (x, y): (mask[y : y + side, x : x + side] > 0).sum() / side**2
         for x, y in corners_in((0, 0, *size), side)
+        if x + side <= size[0] and y + side <= size[1]
     }
     assert {corner for corner, share in shares.items() if share >= least + 0.01} <= found
     assert found <= {corner for corner, share in shares.items() if share >= least - 0.01}

@@ -2,7 +2,6 @@ from collections import Counter
 
 import pytest
 import torch
-from support.bags import CPU, fit, small_model, training_set
 
 from milrel.errors import InputError
 from milrel.storage.features import map_features
@@ -10,6 +9,7 @@ from milrel.training import bags
 from milrel.training.candidates import Candidate
 from milrel.training.trainer import balanced_draw, validation_loss
 from milrel.training.tuning import winners
+from support.bags import CPU, fit, small_model, training_set
 
 
 def test_classes_are_drawn_equally_often_however_rare():

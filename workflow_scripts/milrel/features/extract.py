@@ -1,8 +1,9 @@
 """From a slide's tiles to its feature file."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -27,17 +28,18 @@ def open_extractor(
     folder: EncoderFolder, compute: Compute, description: str, n_tiles: int
 ) -> Iterator["Extractor"]:
     """The encoder is loaded once, for as many slides as hold `n_tiles` together."""
-    input_size = folder.read_card()["encoder"]["input_size"]
+    encoder = folder.read_card()["encoder"]
     with open_engine(folder, compute) as engine, progress_bar(description, n_tiles, "tile") as progress:
-        yield Extractor(engine, input_size, compute.threads, progress.update)
+        yield Extractor(engine, encoder, compute.threads, progress.update)
 
 
 class Extractor:
     def __init__(
-        self, engine: Engine, input_size: int, threads: int, on_progress: Callable[[int], object]
+        self, engine: Engine, encoder: Mapping[str, Any], threads: int, on_progress: Callable[[int], object]
     ) -> None:
         self._engine = engine
-        self._input_size = input_size
+        self._input_size = encoder["input_size"]
+        self._interpolation = Image.Resampling[encoder["interpolation"].upper()]
         self._threads = threads
         self._on_progress = on_progress
         self._accuracy_checked = False
@@ -72,4 +74,4 @@ class Extractor:
         tile = reader.read(index)
         if len(tile) == self._input_size:
             return tile
-        return np.asarray(Image.fromarray(tile).resize((self._input_size,) * 2, Image.Resampling.BICUBIC))
+        return np.asarray(Image.fromarray(tile).resize((self._input_size,) * 2, self._interpolation))

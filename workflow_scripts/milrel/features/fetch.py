@@ -33,13 +33,15 @@ def fetch_encoder(encoder: EncoderConfig, tile_size: int, target: Path, recipe: 
             raise InputError(
                 f"encoder {encoder.name} ({encoder.weights or encoder.source}): {error}"
             ) from None
-        example = torch.zeros(1, network.input_size, network.input_size, 3, dtype=torch.uint8)
+        side = network.expects.input_size
+        example = torch.zeros(1, side, side, 3, dtype=torch.uint8)
         with torch.no_grad():
             width = network(example).shape[1]
         description = {
             "source": encoder.source,
             "weights": _weights_digest(network),
-            **{"input_size": network.input_size, "mean": network.mean, "std": network.std, "width": width},
+            "width": width,
+            **network.expects._asdict(),
         }
         _convert_for_cpu(network, example, folder)
         write_json(folder.card, provenance(recipe, encoder=description))

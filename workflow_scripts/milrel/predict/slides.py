@@ -79,10 +79,8 @@ def _with_known_label(slide: Slide, classes: list[str]) -> Slide:
 
 def _combine(answers: list[Answer]) -> Answer:
     """The models of a cross-validated run answer as one. Their attention counts as so many heads."""
-    combine = {
-        "attention": np.hstack,
-        "patch": lambda each: np.mean(each, 0),
-        "selection": lambda each: np.max(each, 0),
-    }
-    scores = {kind: combine[kind]([answer.scores[kind] for answer in answers]) for kind in answers[0].scores}
+    scores = {}
+    for kind in answers[0].scores:
+        each = [answer.scores[kind] for answer in answers]
+        scores[kind] = np.hstack(each) if kind == "attention" else np.mean(each, axis=0)
     return Answer(np.mean([answer.probabilities for answer in answers], axis=0), scores)

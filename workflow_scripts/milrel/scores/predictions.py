@@ -13,6 +13,6 @@ def prediction_row(slide: Slide, classes: Sequence[str], probabilities: np.ndarr
     return {
         "slide_id": slide.id,
         "label": slide.label,
-        "predicted": classes[probabilities.argmax()],
+        "predicted": classes[int(probabilities.argmax())],
         **by_class,
     }

@@ -16,7 +16,6 @@ from milrel.storage.weights import read_weights, read_weights_provenance
 from milrel.training.candidates import Design
 
 
-
 class Answer(NamedTuple):
     probabilities: np.ndarray  # (classes,)
     scores: PatchScores

@@ -5,6 +5,8 @@ from pathlib import Path
 
 # Datasets share the results folder with these, so none may take their names.
 SHARED_FOLDERS = ("encoders", "logs", "paper", "report", "tables")
+STATE = ".milrel"
+RECEIPTS = f"{STATE}/receipts"
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class Layout:
     @property
     def state(self) -> Path:
         """The workflow's own records of what is done."""
-        return self.root / ".milrel"
+        return self.root / STATE
 
     @property
     def errors(self) -> Path:
@@ -93,3 +95,8 @@ class Layout:
     @property
     def leaderboard_text(self) -> Path:
         return self.root / "tables" / "leaderboard.txt"
+
+    @property
+    def snapshot(self) -> Path:
+        """The study as the latest run saw it."""
+        return self.state / "study.json"

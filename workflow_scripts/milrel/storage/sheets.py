@@ -8,7 +8,17 @@ import pandas as pd
 from milrel.storage.atomic import write_text
 
 # Columns of users' text, where `007`, `1e3` and `NA` are not numbers or gaps.
-TEXT_COLUMNS = ("dataset", "encoder", "model", "other_model", "slide_id", "patient", "label", "predicted")
+TEXT_COLUMNS = (
+    "dataset",
+    "encoder",
+    "other_encoder",
+    "model",
+    "other_model",
+    "slide_id",
+    "patient",
+    "label",
+    "predicted",
+)
 
 # A spreadsheet runs a cell that starts like a formula. The apostrophe that disarms it is itself
 # escaped, so that reading undoes writing exactly.
@@ -17,6 +27,10 @@ _FORMULA_START = re.compile(r"(?=[=+\-@\t\r'])")
 
 def _disarm(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA_START.match(cell) else cell
+
+
+def _as_typed(cell: object) -> object:
+    return cell.removeprefix("'") if isinstance(cell, str) else cell
 
 
 def write_sheet(path: Path, table: pd.DataFrame) -> Path:
@@ -33,5 +47,5 @@ def read_sheet(path: Path) -> pd.DataFrame:
         na_values=[""],
     )
     for column in table.select_dtypes(include=["object", "string"]):
-        table[column] = table[column].replace(r"^'", "", regex=True)
+        table[column] = table[column].map(_as_typed)
     return table

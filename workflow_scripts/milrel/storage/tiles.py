@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -41,7 +42,9 @@ def put_tiles(group: h5py.Group, tiles: Tiles) -> None:
 
 def get_tiles(group: h5py.Group) -> Tiles:
     coords = group["coords"]
-    attributes = {k: tuple(v.tolist()) if v.ndim else v.item() for k, v in coords.attrs.items()}
+    attributes: dict[str, Any] = {
+        k: tuple(v.tolist()) if v.ndim else v.item() for k, v in coords.attrs.items()
+    }
     return Tiles(coords[:], **attributes)
 
 

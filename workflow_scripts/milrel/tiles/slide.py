@@ -33,6 +33,10 @@ def inspect_slide(path: Path, mpp: float | None, settings: TileConfig) -> SlideG
         size, origin = slide_size(slide, path), bounds_origin(slide)
         mpp = _scale(slide, path, mpp)
     side = _tile_side(path, mpp, settings)
+    if side > min(size):
+        raise InputError(
+            f"{path}: at {size[0]:,} x {size[1]:,} px it is smaller than one tile, of {side:,} px"
+        )
     places = math.ceil(size[0] / side) * math.ceil(size[1] / side)
     if places > MAX_TILES:
         raise InputError(

@@ -49,7 +49,7 @@ def train(
     """Adam on one bag a step, keeping the epoch with the lowest validation cross-entropy."""
     torch.manual_seed(seed)
     model = make_model().to(device.device)
-    optimiser = torch.optim.Adam(model.parameters(), learning_rate, weight_decay=weight_decay, fused=True)
+    optimiser = make_optimiser(model, learning_rate, weight_decay)
     # Its own generator, so that under one seed every model sees the slides in the same order.
     sampler = torch.Generator().manual_seed(seed)
     curve: list[Epoch] = []
@@ -68,6 +68,10 @@ def train(
             "training diverged: no epoch had a finite validation loss; try a lower learning_rate"
         )
     return Trained(weights, best, curve)
+
+
+def make_optimiser(model: MILModel, learning_rate: float, weight_decay: float) -> torch.optim.Optimizer:
+    return torch.optim.Adam(model.parameters(), learning_rate, weight_decay=weight_decay, fused=True)
 
 
 def balanced_draw(indices: Sequence[int], labels: Sequence[int], generator: torch.Generator) -> list[int]:

@@ -3,7 +3,10 @@
 import os
 import sys
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
+
+from milrel.errors import InputError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the workflow inside the package. In a checkout it is at the top.
@@ -21,6 +24,10 @@ def snakemake_command(arguments: Sequence[str]) -> list[str]:
     for index, word in enumerate(words[1:], start=1):
         shipped = WORKFLOW_FOLDER / "profiles" / word
         if words[index - 1] == "--profile" and not Path(word).exists() and shipped.is_dir():
+            if word == "slurm" and find_spec("snakemake_executor_plugin_slurm") is None:
+                raise InputError(
+                    "--profile slurm needs a plugin: pip install snakemake-executor-plugin-slurm"
+                )
             words[index] = str(shipped)
     # First, so that the user's own --cores wins. A profile or a cluster has its own idea of cores.
     has_cores = "SNAKEMAKE_PROFILE" in os.environ or any(word.startswith(_SETS_CORES) for word in words)

@@ -25,9 +25,15 @@ _RULES_OF_TARGET = {
 class Invocation:
     def __init__(self, workflow: Any) -> None:
         self._workflow = workflow
-        self._dag = workflow.dag_settings or DAGSettings()
-        # Receipts decide what is stale. Snakemake's other triggers would redo a study for a comment in an
-        # environment file, or for a run without --use-conda.
+
+    @property
+    def _dag(self) -> DAGSettings:
+        """Snakemake sets this after reading the Snakefile, so only input functions and hooks can use it."""
+        return self._workflow.dag_settings
+
+    def leave_staleness_to_receipts(self) -> None:
+        # Snakemake's other triggers would redo a study for a comment in an environment file,
+        # or for a run without --use-conda.
         self._dag.rerun_triggers = frozenset({RerunTrigger.MTIME})
         self._dag.force_incomplete = True
 

@@ -5,12 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from milrel.storage.layout import RECEIPTS
 from milrel.study.cohort import Slide, Study
 from milrel.study.config import FLOOR, YARDSTICK
 from milrel.training.candidates import Candidate, candidates
 from milrel.workflow.shards import part_of, shard_cohort
 
 WILDCARDS = {
+    "verify_inputs": ("batch",),
     "draw_slides": ("dataset", "shard"),
     "tile_slides": ("dataset", "shard"),
     "gather_tiles": ("dataset", "part"),
@@ -38,6 +40,11 @@ class Job(NamedTuple):
     @classmethod
     def of(cls, rule: str, wildcards: Mapping[str, object]) -> "Job":
         return cls(rule, tuple(str(wildcards[name]) for name in WILDCARDS[rule]))
+
+    @classmethod
+    def of_receipt(cls, path: str) -> "Job":
+        rule, *values = path.rpartition(f"{RECEIPTS}/")[2].removesuffix(".json").split("/")
+        return cls(rule, tuple(values))
 
     @property
     def name(self) -> str:
@@ -69,7 +76,7 @@ class Jobs:
         return self.shards[job.get("dataset")][job.get("shard")]
 
     def receipt(self, job: Job) -> Path:
-        return self.study.layout.state / "receipts" / f"{job.name}.json"
+        return self.study.layout.root / RECEIPTS / f"{job.name}.json"
 
     def select(self, rule: str, where: Mapping[str, str] | None = None) -> list[Job]:
         """The rule's jobs that agree with `where` on the wildcards that they have."""

@@ -5,13 +5,16 @@ import os
 import shlex
 import sys
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from milrel.errors import InputError
 from milrel.hardware.compute import Compute
 from milrel.storage.atomic import write_text
+from milrel.storage.layout import RECEIPTS
 from milrel.study.load import load_study
 from milrel.study.splits import require_trainable, save_splits
 from milrel.workflow.digest import digest
@@ -34,10 +37,8 @@ _MADE_FROM_TILES = {"encode_tiles", "import_features", "label_tiles"}
 
 def load_plan(workflow: Any) -> "Plan":
     """Validates the study. A mistake ends the process with its message, before any work."""
-    try:
+    with _exit_on_mistake():
         return Plan(Invocation(workflow))
-    except InputError as error:
-        sys.exit(f"Error: {error}")
 
 
 class Plan:
@@ -51,23 +52,27 @@ class Plan:
         self._jobs = Jobs(self.study)
         self._staleness = Staleness(self._jobs)
         self._changed = self.layout.state / "changed"
-        self._snapshot = Snapshot(study=self.study, forced=self._forced())
         self.files_in_doubt: dict[Path, int] = {}
-        if not invocation.is_main:
-            return
-        if not invocation.targets <= _UNTRAINED_TARGETS:
-            require_trainable(self.study)
-        if self.layout.state.exists():
+        if invocation.is_main and self.layout.state.exists():
             clear_dead_snakemake_locks(self.layout.state, _as_named(self.layout.state))
             write_text(self._changed, uuid.uuid4().hex)
             self._settle_doubts()
+
+    @cached_property
+    def _snapshot(self) -> Snapshot:
+        """First used as Snakemake starts to build its graph, when the targets are known."""
+        self._invocation.leave_staleness_to_receipts()
+        if self._invocation.is_main and not self._invocation.targets <= _UNTRAINED_TARGETS:
+            with _exit_on_mistake():
+                require_trainable(self.study)
+        return Snapshot(study=self.study, forced=self._forced())
 
     def pattern(self, path: Path) -> str:
         """`path` as a rule may name it: braces in the user's folder names are not wildcards."""
         return _as_named(path).replace("{", "{{").replace("}", "}}")
 
     def receipt(self, rule: str) -> str:
-        return f"{self.pattern(self.layout.state)}/receipts/{_name_pattern(rule)}.json"
+        return f"{self.pattern(self.layout.root / RECEIPTS)}/{_name_pattern(rule)}.json"
 
     def log(self, rule: str) -> str:
         return f"{self.pattern(self.layout.logs)}/{_name_pattern(rule)}.log"
@@ -84,17 +89,14 @@ class Plan:
         return paths
 
     def changes(self, rule: str) -> InputFunction:
-        """A file newer than any receipt, for a job that must be redone. Snakemake then redoes what follows."""
+        """A file newer than any receipt, for a stale job. Snakemake then redoes what follows."""
 
         def paths(wildcards: Mapping[str, str]) -> list[str]:
             job = Job.of(rule, dict(wildcards.items()))
+            is_forced = self._snapshot.is_forced(job)
             if not self._invocation.is_main or not self._changed.exists():
                 return []
-            return (
-                [_as_named(self._changed)]
-                if self._snapshot.is_forced(job) or self._staleness.is_stale(job)
-                else []
-            )
+            return [_as_named(self._changed)] if is_forced or self._staleness.is_stale(job) else []
 
         return paths
 
@@ -105,10 +107,10 @@ class Plan:
     @property
     def command(self) -> str:
         """The shell command of every rule. The package runs by its path, as conda's environments lack it."""
-        paths = shlex.join(map(str, [Path(__file__).with_name("launch.py"), self._snapshot.path]))
+        paths = shlex.join(map(str, [Path(__file__).with_name("launch.py"), self.layout.snapshot]))
         hide_gpus = "CUDA_VISIBLE_DEVICES= " if self._is_denied_gpus else ""
         fixed = f"{hide_gpus}{self._invocation.python} {paths}".replace("{", "{{").replace("}", "}}")
-        return fixed + " {rule} {wildcards:q} --threads {threads} --log {log:q}"
+        return fixed + " {output[0]:q} --threads {threads} --log {log:q}"
 
     @property
     def gpus(self) -> int:
@@ -132,12 +134,10 @@ class Plan:
         remove_partial_files(self.layout.root)
         self._forget_former_shards()
         self.layout.errors.unlink(missing_ok=True)
-        try:
+        with _exit_on_mistake():
             save_splits(self.study)
-        except InputError as error:
-            sys.exit(f"Error: {error}")
         self._snapshot.write()
-        os.environ[SNAPSHOT_VARIABLE] = str(self._snapshot.path)
+        os.environ[SNAPSHOT_VARIABLE] = str(self.layout.snapshot)
         if self._is_denied_gpus and self.study.config.device == "auto":
             print("No job asks for a GPU. On a cluster, that takes `device: cuda`.", file=sys.stderr)
 
@@ -160,15 +160,14 @@ class Plan:
     def _forced(self) -> frozenset[str]:
         if self._invocation.forces_everything:
             return frozenset(WILDCARDS)
-        receipts = f"{_as_named(self.layout.state)}/receipts/"
-        forced = {name.removeprefix(receipts).removesuffix(".json") for name in self._invocation.forced}
+        forced = {Job.of_receipt(name).name if RECEIPTS in name else name for name in self._invocation.forced}
         return frozenset(forced | (_MADE_FROM_TILES if "tile_slides" in forced else set()))
 
     def _forget_former_shards(self) -> None:
-        """Other shards are about to rewrite their slides' files, so their receipts must not come back to life."""
+        """Other shards now write their slides' files, so their receipts must never count again."""
         for rule in (rule for rule, wildcards in WILDCARDS.items() if "shard" in wildcards):
             for dataset, shards in self._jobs.shards.items():
-                for receipt in list((self.layout.state / "receipts" / rule / dataset).rglob("*.json")):
+                for receipt in list((self.layout.root / RECEIPTS / rule / dataset).rglob("*.json")):
                     if receipt.stem not in shards:
                         receipt.unlink()
 
@@ -179,6 +178,15 @@ class Plan:
             return
         for path in doubted:
             self._staleness.contents.identify(path)
+
+
+@contextmanager
+def _exit_on_mistake() -> Iterator[None]:
+    """Snakemake would wrap any exception in a traceback."""
+    try:
+        yield
+    except InputError as error:
+        sys.exit(f"Error: {error}")
 
 
 def _name_pattern(rule: str) -> str:

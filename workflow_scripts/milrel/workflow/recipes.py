@@ -18,6 +18,8 @@ from milrel.workflow.shards import part_of
 
 def recipe(jobs: Jobs, job: Job) -> Recipe:
     study = jobs.study
+    if job.rule == "verify_inputs":
+        return {}
     if job.rule == "fetch_encoder":
         source = encoder_config(study, job.get("encoder")).source
         return {"source": source, "tile_size": study.config.tiles.size, "code": _code("features/fetch")}

@@ -12,12 +12,11 @@ from milrel.errors import InputError
 from milrel.hardware.cores import usable_cores
 from milrel.workflow.context import Context
 from milrel.workflow.digest import digest
-from milrel.workflow.jobs import WILDCARDS, Job
+from milrel.workflow.jobs import Job
 from milrel.workflow.receipts import Receipt
 from milrel.workflow.recipes import recipe, sources
 from milrel.workflow.snapshot import read_snapshot
 from milrel.workflow.steps import STEPS
-from milrel.workflow.steps.inputs import verify_inputs
 
 log = logging.getLogger("milrel")
 
@@ -25,8 +24,7 @@ log = logging.getLogger("milrel")
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("snapshot", type=Path)
-    parser.add_argument("rule")
-    parser.add_argument("wildcards", nargs="?", default="", help="name=value,name=value")
+    parser.add_argument("receipt", help="the receipt to write, whose path names the job")
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--log", type=Path, required=True)
     arguments = parser.parse_args()
@@ -38,15 +36,11 @@ def main() -> None:
     log.handlers = [logging.StreamHandler(), logging.FileHandler(arguments.log, "w", encoding="utf-8")]
 
     snapshot = read_snapshot(arguments.snapshot)
-    wildcards = dict(pair.split("=", 1) for pair in arguments.wildcards.split(",") if pair)
-    job = Job.of(arguments.rule, wildcards) if arguments.rule in WILDCARDS else Job(arguments.rule)
+    job = Job.of_receipt(arguments.receipt)
     context = Context(snapshot, job, threads)
     sys.excepthook = lambda kind, error, trace: log.error("%s failed", job.name, exc_info=error)
     try:
-        if job.rule == "verify_inputs":
-            verify_inputs(context)
-        else:
-            run_job(context)
+        run_job(context)
     except InputError as error:
         _stop(context, str(error))
     except OSError as error:

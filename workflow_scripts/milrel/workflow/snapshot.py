@@ -16,12 +16,8 @@ class Snapshot(BaseModel):
     def is_forced(self, job: Job) -> bool:
         return not self.forced.isdisjoint((job.rule, job.name))
 
-    @property
-    def path(self) -> Path:
-        return self.study.layout.state / "study.json"
-
     def write(self) -> None:
-        write_text(self.path, self.model_dump_json())
+        write_text(self.study.layout.snapshot, self.model_dump_json())
 
 
 def read_snapshot(path: Path) -> Snapshot:

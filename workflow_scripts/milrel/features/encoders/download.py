@@ -44,11 +44,12 @@ def gather_files(source: str, weights: Path | None, folder: EncoderFolder) -> No
 
 def _timm_config(name: str) -> dict:
     architecture, _, tag = name.partition(".")
-    if name not in timm.list_pretrained() and (tag or not timm.is_model_pretrained(architecture)):
+    is_known = name in timm.list_pretrained() if tag else timm.is_model_pretrained(architecture)
+    if not is_known or (config := timm.get_pretrained_cfg(name)) is None:
         raise InputError(
             "it is no preset and no pretrained timm model; a Hugging Face name has the form owner/model"
         )
-    return timm.get_pretrained_cfg(name).to_dict() | {"architecture": architecture}
+    return config.to_dict() | {"architecture": architecture}
 
 
 def _download(repository: str, patterns: list[str]) -> Path:

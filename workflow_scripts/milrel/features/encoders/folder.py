@@ -28,5 +28,5 @@ class EncoderFolder:
         return self.path / "encoder.json"
 
     def read_card(self) -> dict[str, Any]:
-        """Provenance, with `encoder`: its `source`, `input_size`, `mean`, `std`, `width` and `weights` digest."""
+        """Provenance, with `encoder`: its `source`, `weights` digest, `width` and expected input."""
         return json.loads(self.card.read_bytes())

@@ -3,8 +3,10 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
+from PIL import Image
 from torch import Tensor, nn
 
 from milrel.errors import InputError
@@ -12,16 +14,23 @@ from milrel.features.encoders.folder import EncoderFolder
 from milrel.features.encoders.presets import Preset, find_preset
 
 
+class Input(NamedTuple):
+    """How the encoder's makers prepared its pictures."""
+
+    input_size: int
+    interpolation: str  # one of Pillow's, in lower case
+    mean: Sequence[float]
+    std: Sequence[float]
+
+
 class EncoderNetwork(nn.Module):
     """(B, side, side, 3) uint8 -> (B, D) float32. Normalising here keeps what is copied to a GPU small."""
 
-    def __init__(
-        self, backbone: nn.Module, input_size: int, mean: Sequence[float], std: Sequence[float]
-    ) -> None:
+    def __init__(self, backbone: nn.Module, expects: Input) -> None:
         super().__init__()
-        self.backbone, self.input_size, self.mean, self.std = backbone, input_size, list(mean), list(std)
-        self.offset = nn.Buffer(255 * torch.tensor(self.mean))
-        self.scale = nn.Buffer(255 * torch.tensor(self.std))
+        self.backbone, self.expects = backbone, expects
+        self.offset = nn.Buffer(255 * torch.tensor(expects.mean))
+        self.scale = nn.Buffer(255 * torch.tensor(expects.std))
 
     def forward(self, pixels: Tensor) -> Tensor:
         # The permutation moves no data: it is the channels-last layout, in which convolutions are fastest.
@@ -51,10 +60,12 @@ class _ClassAndMeanToken(nn.Module):
 def _load_timm(folder: Path, preset: Preset, tile_size: int) -> EncoderNetwork:
     import timm
 
-    layers = {"mlp_layer": timm.layers.SwiGLUPacked, "act_layer": nn.SiLU} if preset.swiglu else {}
+    layers: dict[str, Any] = (
+        {"mlp_layer": timm.layers.SwiGLUPacked, "act_layer": nn.SiLU} if preset.swiglu else {}
+    )
     try:
         # The classifier goes only after loading: asked for none, timm stops checking that the weights fit.
-        model = timm.create_model(f"local-dir:{folder}", pretrained=True, **(preset.arguments | layers))
+        model: Any = timm.create_model(f"local-dir:{folder}", pretrained=True, **(preset.arguments | layers))
     except RuntimeError as error:
         raise InputError(
             f"the weights do not fit the network: {' '.join(str(error).split())[:300]}"
@@ -62,12 +73,13 @@ def _load_timm(folder: Path, preset: Preset, tile_size: int) -> EncoderNetwork:
     data = timm.data.resolve_model_data_config(model)
     mean, std = preset.normalisation or (data["mean"], data["std"])
     input_size = preset.arguments.get("img_size", data["input_size"][-1]) if preset.resizes else tile_size
+    expects = Input(input_size, data["interpolation"], mean, std)
     if preset.output == "class_and_mean_token":
-        return EncoderNetwork(_ClassAndMeanToken(model, model.num_prefix_tokens), input_size, mean, std)
+        return EncoderNetwork(_ClassAndMeanToken(model, model.num_prefix_tokens), expects)
     model.reset_classifier(0)
     if preset.output == "layer3":
         model.layer4 = nn.Identity()
-    return EncoderNetwork(model, input_size, mean, std)
+    return EncoderNetwork(model, expects)
 
 
 class _TransformersEmbedding(nn.Module):
@@ -108,4 +120,6 @@ def _load_transformers(folder: Path) -> EncoderNetwork:
     size = processor.crop_size if getattr(processor, "do_center_crop", False) else processor.size
     input_size = size.get("height") or size["shortest_edge"]
     mean, std = (processor.image_mean, processor.image_std) if processor.do_normalize else ([0] * 3, [1] * 3)
-    return EncoderNetwork(embedding, input_size, mean, std)
+    return EncoderNetwork(
+        embedding, Input(input_size, Image.Resampling(processor.resample).name.lower(), mean, std)
+    )

@@ -7,7 +7,7 @@ from milrel.models.layers import Projection, linear
 
 
 class ACMIL(MILModel):
-    """Zhang et al., "Attention-Challenging Multiple Instance Learning for Whole Slide Image Classification", 2024.
+    """Zhang et al., "Attention-Challenging Multiple Instance Learning", ECCV 2024.
 
     logits = f(sum_i mean_k softmax(a_k)_i h_i). The loss adds the mean cross-entropy of one classifier per
     head, and the mean cosine between the heads' weights. In training, a random share of each head's top

@@ -45,7 +45,7 @@ class DTFD(MILModel):
         )
 
     def split(self, n_patches: int, device: torch.device) -> Tensor:
-        """(parts, N) membership of even parts. Outside training it is seeded, so that a slide has one answer."""
+        """(parts, N) membership of even parts. Seeded outside training, so a slide has one answer."""
         if self.training:
             order = torch.randperm(n_patches, device=device)
         else:

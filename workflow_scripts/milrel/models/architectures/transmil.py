@@ -22,7 +22,7 @@ class NystromAttention(nn.Module):
         self.to_output = nn.Linear((width // heads) * heads, width)
 
     def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """(T, width) -> the update (T, width), and the first token's attention (T, heads) before its softmax."""
+        """(T, width) -> the update (T, width), and the first token's raw attention (T, heads)."""
         queries, keys, values = (
             self.to_qkv(self.norm(tokens)).unflatten(1, (3, self.heads, -1)).permute(1, 2, 0, 3)
         )

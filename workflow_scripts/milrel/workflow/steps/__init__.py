@@ -12,7 +12,7 @@ from milrel.workflow.steps import gather, inputs, models, slides, summaries
 STEPS: dict[str, Callable[[Context], list[Path]]] = {
     step.__name__: step
     for step in (
-        *(inputs.draw_slides, inputs.fetch_encoder),
+        *(inputs.draw_slides, inputs.fetch_encoder, inputs.verify_inputs),
         *(slides.tile_slides, slides.encode_tiles, slides.import_features, slides.label_tiles),
         *(gather.gather_tiles, gather.gather_features, gather.gather_labels),
         *(models.train_model, models.score_model),

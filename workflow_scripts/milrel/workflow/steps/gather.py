@@ -53,6 +53,6 @@ def _require_no_copy_across_splits(context: Context) -> None:
             first = first_with.setdefault(content, slide)
             if (first.split, first.fold) != (slide.split, slide.fold):
                 raise InputError(
-                    f"{file} (slide {slide.id}) is a copy of {first.features or first.image} (slide {first.id}), "
-                    "which is in another split; exclude one of them"
+                    f"{file} (slide {slide.id}) is a copy of {first.features or first.image} "
+                    f"(slide {first.id}), which is in another split; exclude one of them"
                 )

@@ -24,9 +24,10 @@ def fetch_encoder(context: Context) -> list[Path]:
     return fetch.fetch_encoder(encoder, tile_size, context.layout.encoder(encoder.name), made_from)
 
 
-def verify_inputs(context: Context) -> None:
+def verify_inputs(context: Context) -> list[Path]:
     """Read the inputs whose dates moved, so that the rest of the run knows which of them changed."""
     doubted, threads = Staleness(context.jobs).files_in_doubt(), context.compute.threads
     with progress_bar("Reading touched or copied inputs", len(doubted), "file") as progress:
         for _ in map_ahead(context.content_id, doubted, threads, ahead=2 * threads):
             progress.update()
+    return []

@@ -1,0 +1,90 @@
+"""One epoch of training on feature files. The unit is the bag."""
+
+from pathlib import Path
+from typing import Any
+
+from contenders import Work
+
+
+def milrel_epoch(scratch: Path, cores: int, files: list[str], model: str) -> Work:
+    from contextlib import ExitStack
+
+    from milrel.hardware.compute import Compute
+    from milrel.hardware.device import open_device
+    from milrel.models.base import Task
+    from milrel.models.build import build_model
+    from milrel.models.catalogue import find_architecture
+    from milrel.training.bags import Bags, gpu_bytes_wanted
+    from milrel.training.trainer import TrainingSet, make_optimiser, train_epoch
+
+    paths, order, held = [Path(file) for file in files], range(len(files)), ExitStack()
+    device = held.enter_context(open_device(Compute(cores), gpu_bytes_wanted(paths)))
+    network = build_model(find_architecture(model, None), Task(1024, 2), {}).to(device.device)
+    data = TrainingSet(Bags(paths, device), [index % 2 for index in order], order, [])
+    optimiser = make_optimiser(network, 1e-4, 1e-5)
+
+    def work(held: ExitStack = held) -> int:
+        train_epoch(network, optimiser, data, order, device, lambda: None)
+        return len(files)
+
+    return work
+
+
+def plain_epoch(scratch: Path, cores: int, files: list[str], model: str) -> Work:
+    """The same model in plain float32 PyTorch."""
+    from torch import nn, tensor
+
+    project, classify = _plain_projection(), nn.Linear(512, 2)
+    content = nn.Sequential(nn.Linear(512, 256), nn.Tanh(), nn.Dropout(0.25))
+    gate = nn.Sequential(nn.Linear(512, 256), nn.Sigmoid(), nn.Dropout(0.25))
+    score = nn.Linear(256, 1)
+    pool = {
+        "abmil": lambda h: classify(score(content(h) * gate(h)).T.softmax(1) @ h)[0],
+        "max_pool": lambda h: classify(h.max(0).values),
+        "max_pool_ins": lambda h: classify(h).max(0).values,
+        "mean_pool_ins": lambda h: classify(h).mean(0),
+    }[model]
+
+    def loss(bag: Any, label: int) -> Any:
+        return nn.functional.cross_entropy(pool(project(bag)), tensor(label, device=bag.device))
+
+    return _plain_loop(files, nn.ModuleList([project, classify, content, gate, score]), loss)
+
+
+def torchmil_epoch(scratch: Path, cores: int, files: list[str]) -> Work:
+    from torch import tensor
+    from torchmil.models import ABMIL
+
+    model = ABMIL((1024,), att_dim=256, gated=True, feat_ext=_plain_projection())
+
+    def loss(bag: Any, label: int) -> Any:
+        return sum(model.compute_loss(tensor([label], device=bag.device), bag[None], None)[1].values())
+
+    return _plain_loop(files, model, loss)
+
+
+def _plain_projection() -> Any:
+    from torch import nn
+
+    return nn.Sequential(nn.Linear(1024, 512), nn.ReLU(), nn.Dropout(0.25))
+
+
+def _plain_loop(files: list[str], model: Any, loss: Any) -> Work:
+    import h5py
+    import torch
+
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    optimiser = torch.optim.Adam(model.to(device).train().parameters(), 1e-4, weight_decay=1e-5)
+
+    def work() -> int:
+        for index, path in enumerate(files):
+            with h5py.File(path) as file:
+                bag = torch.from_numpy(file["features"][:]).to(device)
+            value = loss(bag, index % 2)
+            optimiser.zero_grad()
+            value.backward()
+            optimiser.step()
+            value.item()
+        return len(files)
+
+    return work

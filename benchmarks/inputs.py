@@ -1,0 +1,56 @@
+"""Synthetic inputs of any size."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from milrel.demo.slides import draw_slide
+from milrel.storage.features import write_features
+from milrel.storage.tiles import Tiles
+from milrel.study.cohort import Cohort, Slide
+from milrel.study.config import DatasetConfig, Synthetic
+
+CLASSES = ("normal", "tumor")
+
+
+def synthetic_slide(folder: Path, side: int) -> Slide:
+    files = {"image": folder / f"synthetic-{side}.tif", "annotation": folder / f"synthetic-{side}.xml"}
+    slide = Slide(id="a", label="tumor", patient="a", split="test", **files)  # type: ignore[arg-type]
+    settings = DatasetConfig(synthetic=Synthetic(side=side), classes=CLASSES, negative_class="normal")
+    draw_slide(Cohort(name="d", settings=settings, slides=(slide,)), slide)
+    return slide
+
+
+def feature_files(folder: Path, n_slides: int, n_tiles: int, width: int = 1024) -> list[Path]:
+    """Odd slides have a brighter first row of tiles. All are windows on one array, to be quick to make."""
+    columns = int(np.sqrt(n_tiles))
+    tiles = Tiles(np.c_[np.arange(n_tiles) % columns, np.arange(n_tiles) // columns] * 256, 256, 256, 0.5)
+    noise = np.random.default_rng(0).random((n_tiles + n_slides, width), np.float32) / 8
+    files = []
+    for n in range(n_slides):
+        batches = [noise[n : n + columns] + 0.05 * (n % 2), noise[n + columns : n + n_tiles]]
+        files.append(write_features(folder / f"s{n}.h5", tiles, batches, {}))
+    return files
+
+
+def feature_study(
+    folder: Path, datasets: int, n_slides: int, n_tiles: int, width: int, **config: object
+) -> None:
+    """A study of imported features: 70% for training, 10% for validation and 20% for testing."""
+    right = int(np.sqrt(n_tiles)) * 256
+    lesion = f'{{"type": "Polygon", "coordinates": [[[0,0], [{right},0], [{right},256], [0,256], [0,0]]]}}'
+    for dataset in range(datasets):
+        files = feature_files(folder / f"d{dataset}", n_slides, n_tiles, width)
+        with (folder / f"d{dataset}.csv").open("w", newline="") as manifest:
+            rows = csv.writer(manifest)
+            rows.writerow(["slide_id", "label", "split", "features", "annotation"])
+            for n, file in enumerate(files):
+                annotation = file.with_suffix(".geojson")
+                annotation.write_text(lesion)
+                split = {0: "val", 1: "test", 2: "test"}.get(n // 2 % 10, "train")
+                rows.writerow([file.stem, CLASSES[n % 2], split, file, annotation if n % 2 else ""])
+    described = {"classes": list(CLASSES), "negative_class": "normal"}
+    named = {f"d{n}": {"manifest": f"d{n}.csv", **described} for n in range(datasets)}
+    (folder / "config.yaml").write_text(yaml.safe_dump({"datasets": named, **config}))

@@ -1,0 +1,18 @@
+rule write_report:
+    """Write the report, with its slide viewer."""
+    input:
+        paper=plan.receipts("write_paper"),
+        changes=plan.changes("write_report"),
+    output:
+        plan.receipt("write_report"),
+        plan.pattern(plan.layout.report / "index.html"),
+    log:
+        plan.log("write_report"),
+    conda:
+        CPU_ENV
+    threads: 4
+    resources:
+        mem_mb=growing(3000),
+        runtime=growing(60),
+    shell:
+        RUN_STEP

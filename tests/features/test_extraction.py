@@ -1,0 +1,237 @@
+"""Features against a plain float32 run of timm or transformers on the same tiles."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import openslide
+import pytest
+import safetensors.torch
+import timm
+import torch
+from torchvision import transforms
+
+from milrel.errors import InputError
+from milrel.features.encoders import download
+from milrel.features.encoders.folder import EncoderFolder
+from milrel.features.encoders.network import load_network
+from milrel.features.encoders.presets import find_preset
+from milrel.features.engines.choice import accurate_engine
+from milrel.features.engines.pytorch import TorchEngine
+from milrel.features.extract import Extractor, open_extractor
+from milrel.features.fetch import fetch_encoder
+from milrel.hardware.compute import Compute
+from milrel.hardware.device import Device
+from milrel.storage.features import map_features
+from milrel.storage.layout import DatasetLayout
+from milrel.storage.tiles import Tiles, read_tiles
+from milrel.study.config import EncoderConfig, TileConfig
+from milrel.tiles.step import tile_slide
+from support.bags import CPU
+from support.pipeline import draw_real_slide, write_small_encoder
+from support.slides import slide_record
+
+pytestmark = pytest.mark.xdist_group("extraction")
+
+IMAGENET = transforms.Compose(
+    [transforms.ToTensor(), transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))]
+)
+
+
+def fetched(folder, source, weights=None):
+    fetch_encoder(EncoderConfig(name="e", source=source, weights=weights), 256, folder / "e", {})
+    return EncoderFolder(folder / "e")
+
+
+def extracted(encoder, slide, tiles, target, precision="fp32"):
+    with open_extractor(encoder, Compute(2, "cpu", precision), "", len(tiles)) as extractor:
+        return map_features(extractor.extract(slide, tiles, target, {}))
+
+
+def pictures(slide, tiles):
+    with openslide.OpenSlide(slide.image) as image:
+        return [image.read_region(corner, 0, (256, 256)).convert("RGB") for corner in tiles.coords.tolist()]
+
+
+def relative_error(features, expected):
+    """Of the worst tile."""
+    expected = np.asarray(expected)
+    return (np.linalg.norm(features - expected, axis=1) / np.linalg.norm(expected, axis=1)).max()
+
+
+@pytest.fixture(scope="module")
+def resnet50(tmp_path_factory):
+    return fetched(tmp_path_factory.mktemp("resnet50"), "resnet50")
+
+
+@pytest.fixture(scope="module")
+def real(shared, tmp_path_factory):
+    """A real slide, its tiles, and ResNet50's features by plain timm."""
+    slide, files = (
+        slide_record(shared / "data/slides/cmu-1-small-region.svs"),
+        DatasetLayout(tmp_path_factory.mktemp("real")),
+    )
+    tiles = read_tiles(tile_slide(slide, TileConfig(), files, {})[-1])
+    model = timm.create_model("resnet50.tv_in1k", pretrained=True, features_only=True, out_indices=[3]).eval()
+    with torch.no_grad():
+        plain = torch.cat(
+            [model(IMAGENET(picture)[None])[0].mean((2, 3)) for picture in pictures(slide, tiles)]
+        )
+    return slide, tiles, plain
+
+
+@pytest.fixture(scope="module")
+def drawn(tmp_path_factory):
+    path = tmp_path_factory.mktemp("drawn") / "a.tif"
+    draw_real_slide(path, "tumor")
+    return slide_record(path), Tiles(np.array([[256, 256], [512, 256], [256, 512]]), 256, 256)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("auto", 0.01), ("fp32", 1e-4)])
+def test_resnet50_features_of_a_real_slide(resnet50, real, tmp_path, precision, tolerance):
+    slide, tiles, plain = real
+    features = extracted(resnet50, slide, tiles, tmp_path / "a.h5", precision)
+    assert features.shape == (len(tiles), 1024) and len(tiles) > 30
+    assert np.linalg.norm(features - plain.numpy()) < tolerance * np.linalg.norm(plain)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "tolerance", "count"), [(torch.float32, 1e-4, 9), (torch.bfloat16, 0.01, 2)]
+)
+def test_the_torch_engine_agrees_too(resnet50, real, tmp_path, dtype, tolerance, count):
+    """The GPU's engine, here on the CPU, where bfloat16 may be emulated."""
+    slide, tiles, plain = real
+    network = load_network(resnet50, "resnet50", 256)
+    engine = TorchEngine(network, Device(CPU.device, dtype))
+    assert not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in network.modules())
+    some = Tiles(tiles.coords[10 : 10 + count], 256, 256)
+    features = map_features(
+        Extractor(engine, network.expects._asdict(), 2, lambda n: None).extract(
+            slide, some, tmp_path / "a.h5", {}
+        )
+    )
+    assert np.linalg.norm(features - plain[10 : 10 + count].numpy()) < tolerance * np.linalg.norm(
+        plain[10 : 10 + count]
+    )
+
+
+class OffBy:
+    def __init__(self, error):
+        self.error, self.description = error, {"precision": "bfloat16" if error else "float32"}
+
+    def encode(self, tiles):
+        return np.full((len(tiles), 4), 1 + self.error)
+
+    def in_float32(self):
+        return OffBy(0)
+
+
+@pytest.mark.parametrize(
+    ("error", "precision"), [(0.005, "bfloat16"), (0.02, "float32"), (np.nan, "float32")]
+)
+def test_bfloat16_is_given_up_where_it_strays_more_than_one_percent(error, precision):
+    assert accurate_engine(OffBy(error), [np.zeros((2, 2, 3))]).description["precision"] == precision
+
+
+def test_a_transformers_encoder_gets_its_own_size_and_normalisation(drawn, tmp_path):
+    import transformers
+
+    slide, tiles = drawn
+    features = extracted(fetched(tmp_path, "facebook/dinov2-small"), slide, tiles, tmp_path / "a.h5")
+    inputs = torch.stack([IMAGENET(picture.resize((224, 224))) for picture in pictures(slide, tiles)])
+    with torch.no_grad():
+        plain = transformers.AutoModel.from_pretrained("facebook/dinov2-small")(inputs).pooler_output
+    assert features.shape == (3, 384) and relative_error(features, plain) < 1e-4
+
+
+def test_a_timm_encoder_from_a_local_file_gets_its_own_size_and_normalisation(drawn, tmp_path):
+    slide, tiles = drawn
+    weights = tmp_path / "w.safetensors"
+    write_small_encoder(weights)
+    model = timm.create_model("test_resnet", checkpoint_path=weights).eval()
+    model.reset_classifier(0)
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model) | {"crop_pct": 1})
+    with torch.no_grad():
+        plain = model(torch.stack([transform(picture) for picture in pictures(slide, tiles)]))
+    encoder = fetched(tmp_path, "test_resnet", weights)
+    assert encoder.read_card()["encoder"]["input_size"] == 160
+    assert relative_error(extracted(encoder, slide, tiles, tmp_path / "a.h5"), plain) < 1e-4
+    encoder.cpu_graph.unlink()  # as for a network that OpenVINO cannot convert
+    assert relative_error(extracted(encoder, slide, tiles, tmp_path / "b.h5"), plain) < 1e-4
+
+
+def test_a_local_copy_of_the_weights_is_the_same_encoder(resnet50, tmp_path):
+    torch.save(safetensors.torch.load_file(resnet50.weights), tmp_path / "w.pth")
+    assert (
+        fetched(tmp_path, "resnet50", tmp_path / "w.pth").read_card()["encoder"]
+        == resnet50.read_card()["encoder"]
+    )
+
+
+def test_a_virchow_like_network_gives_its_class_token_beside_its_mean_patch_token(tmp_path):
+    """A tiny stand-in with the layout of the gated model, which needs its makers' permission."""
+    arguments = {
+        "embed_dim": 24,
+        "depth": 1,
+        "num_heads": 2,
+        "reg_tokens": 4,
+        "global_pool": "",
+        "num_classes": 0,
+    }
+    model = timm.create_model(
+        "vit_tiny_patch16_224", mlp_layer=timm.layers.SwiGLUPacked, act_layer=torch.nn.SiLU, **arguments
+    )
+    config = {"architecture": "vit_tiny_patch16_224", "model_args": arguments, "num_classes": 0}
+    pretrained = {"input_size": [3, 224, 224], "mean": [0.5] * 3, "std": [0.5] * 3, "num_classes": 0}
+    (tmp_path / "config.json").write_text(json.dumps(config | {"pretrained_cfg": pretrained}))
+    safetensors.torch.save_file(model.state_dict(), tmp_path / "model.safetensors")
+    network = load_network(EncoderFolder(tmp_path), "paige-ai/Virchow2", 256)
+    pixels = torch.randint(256, (1, 224, 224, 3), dtype=torch.uint8)
+    tokens = model.eval()((pixels.permute(0, 3, 1, 2) / 255 - 0.5) / 0.5)
+    torch.testing.assert_close(network(pixels), torch.cat([tokens[:, 0], tokens[:, 5:].mean(1)], 1))
+
+
+def test_presets_go_by_name_or_repository_but_the_cut_resnet_by_name_alone():
+    assert find_preset("hf-hub:MahmoodLab/uni") == find_preset("UNI") != find_preset("uni2-h")
+    assert (find_preset("resnet50").output, find_preset("timm/resnet50.tv_in1k").output) == (
+        "layer3",
+        "pooled",
+    )
+
+
+def test_weights_that_are_incomplete_are_refused_and_never_left_random(tmp_path):
+    weights = tmp_path / "w.safetensors"
+    write_small_encoder(weights)
+    tensors = safetensors.torch.load_file(weights)
+    safetensors.torch.save_file(
+        {k: v for k, v in tensors.items() if k != "layer2.0.conv1.weight"}, tmp_path / "less.safetensors"
+    )
+    with pytest.raises(InputError, match=r"less.safetensors.*do not fit.*layer2.0.conv1.weight"):
+        fetched(tmp_path, "test_resnet", tmp_path / "less.safetensors")
+    (tmp_path / "text.pth").write_text("not weights")
+    with pytest.raises(InputError, match=r"text\.pth is not a safetensors file"):
+        fetched(tmp_path, "test_resnet", tmp_path / "text.pth")
+    assert not (tmp_path / "e").exists()
+
+
+def test_weights_that_cannot_be_had_stop_the_run(tmp_path, monkeypatch):
+    fetch = download.huggingface_hub.snapshot_download
+    monkeypatch.setattr(
+        download.huggingface_hub,
+        "snapshot_download",
+        lambda *arguments, **options: fetch(*arguments, **options, cache_dir=tmp_path, local_files_only=True),
+    )
+    with pytest.raises(InputError, match=r"timm/resnet50.tv_in1k could not be downloaded.*`weights`"):
+        fetched(tmp_path, "resnet50")
+    with pytest.raises(InputError, match=r"resnet5O.*no pretrained timm model"):
+        fetched(tmp_path, "resnet5O")
+
+
+def test_encoding_on_a_cpu_loads_neither_torch_nor_openvinos_telemetry():
+    code = (
+        "import sys, milrel.features.extract, milrel.features.engines.openvino_cpu\n"
+        "loaded = [name for name, module in sys.modules.items() if module]\n"
+        "print([name for name in loaded if name.startswith(('torch', 'openvino_tel'))])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
