@@ -1,4 +1,4 @@
-"""slides -> tiles -> features -> training -> patch scores -> metrics -> paper and report"""
+# slides -> tiles -> features -> training -> patch scores -> metrics -> paper and report
 
 from snakemake.utils import min_version
 

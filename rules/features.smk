@@ -5,7 +5,7 @@ rule encode_tiles:
         encoder=plan.receipts("fetch_encoder"),
         changes=plan.changes("encode_tiles"),
     output:
-        plan.receipt("encode_tiles"),
+        receipt=plan.receipt("encode_tiles"),
     log:
         plan.log("encode_tiles"),
     conda:
@@ -25,7 +25,7 @@ rule import_features:
         tiles=plan.receipts("tile_slides"),
         changes=plan.changes("import_features"),
     output:
-        plan.receipt("import_features"),
+        receipt=plan.receipt("import_features"),
     log:
         plan.log("import_features"),
     conda:
@@ -44,7 +44,7 @@ rule gather_features:
         features=plan.receipts("encode_tiles", "import_features"),
         changes=plan.changes("gather_features"),
     output:
-        plan.receipt("gather_features"),
+        receipt=plan.receipt("gather_features"),
     log:
         plan.log("gather_features"),
     localrule: True

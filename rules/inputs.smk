@@ -3,7 +3,7 @@ rule draw_slides:
     input:
         changes=plan.changes("draw_slides"),
     output:
-        plan.receipt("draw_slides"),
+        receipt=plan.receipt("draw_slides"),
     log:
         plan.log("draw_slides"),
     conda:
@@ -20,7 +20,7 @@ rule fetch_encoder:
     input:
         changes=plan.changes("fetch_encoder"),
     output:
-        plan.receipt("fetch_encoder"),
+        receipt=plan.receipt("fetch_encoder"),
     log:
         plan.log("fetch_encoder"),
     localrule: True
@@ -36,7 +36,7 @@ rule fetch_encoder:
 checkpoint verify_inputs:
     """Read large inputs that were touched or copied, to learn whether they changed."""
     output:
-        plan.receipt("verify_inputs"),
+        receipt=plan.receipt("verify_inputs"),
     log:
         plan.log("verify_inputs"),
     conda:

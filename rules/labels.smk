@@ -4,7 +4,7 @@ rule label_tiles:
         tiles=plan.receipts("tile_slides"),
         changes=plan.changes("label_tiles"),
     output:
-        plan.receipt("label_tiles"),
+        receipt=plan.receipt("label_tiles"),
     log:
         plan.log("label_tiles"),
     conda:
@@ -23,7 +23,7 @@ rule gather_labels:
         labels=plan.receipts("label_tiles"),
         changes=plan.changes("gather_labels"),
     output:
-        plan.receipt("gather_labels"),
+        receipt=plan.receipt("gather_labels"),
     log:
         plan.log("gather_labels"),
     localrule: True

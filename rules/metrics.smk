@@ -5,7 +5,7 @@ rule score_baseline:
         labels=plan.receipts("gather_labels"),
         changes=plan.changes("score_baseline"),
     output:
-        plan.receipt("score_baseline"),
+        receipt=plan.receipt("score_baseline"),
     log:
         plan.log("score_baseline"),
     conda:
@@ -25,7 +25,7 @@ rule rate_model:
         labels=plan.receipts("gather_labels"),
         changes=plan.changes("rate_model"),
     output:
-        plan.receipt("rate_model"),
+        receipt=plan.receipt("rate_model"),
     log:
         plan.log("rate_model"),
     conda:
@@ -44,18 +44,16 @@ rule write_tables:
         metrics=plan.receipts("rate_model"),
         changes=plan.changes("write_tables"),
     output:
-        plan.receipt("write_tables"),
-        report(
+        receipt=plan.receipt("write_tables"),
+        leaderboard=report(
             plan.pattern(plan.layout.table("leaderboard")),
             caption="captions/leaderboard.rst",
             category="Reliability",
         ),
-        report(
-            plan.pattern(plan.layout.table("slides")),
-            caption="captions/slides.rst",
-            category="Reliability",
+        slides=report(
+            plan.pattern(plan.layout.table("slides")), caption="captions/slides.rst", category="Reliability"
         ),
-        report(
+        skipped=report(
             plan.pattern(plan.layout.table("skipped")),
             caption="captions/skipped.rst",
             category="Reliability",

@@ -7,10 +7,14 @@ rule write_paper:
         tables=plan.receipts("write_tables"),
         changes=plan.changes("write_paper"),
     output:
-        plan.receipt("write_paper"),
-        report([f"{PAPER_FOLDER}/table{n}.csv" for n in range(1, 10)], caption="captions/paper_table.rst", category="Paper"),
-        report(f"{PAPER_FOLDER}/anova.csv", caption="captions/anova.rst", category="Paper"),
-        report(f"{PAPER_FOLDER}/fig8.png", caption="captions/bars.rst", category="Paper"),
+        receipt=plan.receipt("write_paper"),
+        tables=report(
+            [f"{PAPER_FOLDER}/table{n}.csv" for n in range(1, 10)],
+            caption="captions/paper_table.rst",
+            category="Paper",
+        ),
+        anova=report(f"{PAPER_FOLDER}/anova.csv", caption="captions/anova.rst", category="Paper"),
+        bars=report(f"{PAPER_FOLDER}/fig8.png", caption="captions/bars.rst", category="Paper"),
     log:
         plan.log("write_paper"),
     conda:

@@ -4,8 +4,8 @@ rule write_report:
         paper=plan.receipts("write_paper"),
         changes=plan.changes("write_report"),
     output:
-        plan.receipt("write_report"),
-        plan.pattern(plan.layout.report / "index.html"),
+        receipt=plan.receipt("write_report"),
+        page=plan.pattern(plan.layout.report / "index.html"),
     log:
         plan.log("write_report"),
     conda:

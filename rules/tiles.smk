@@ -4,7 +4,7 @@ rule tile_slides:
         drawn=plan.receipts("draw_slides"),
         changes=plan.changes("tile_slides"),
     output:
-        plan.receipt("tile_slides"),
+        receipt=plan.receipt("tile_slides"),
     log:
         plan.log("tile_slides"),
     conda:
@@ -24,7 +24,7 @@ rule gather_tiles:
         tiles=plan.receipts("tile_slides"),
         changes=plan.changes("gather_tiles"),
     output:
-        plan.receipt("gather_tiles"),
+        receipt=plan.receipt("gather_tiles"),
     log:
         plan.log("gather_tiles"),
     localrule: True

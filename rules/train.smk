@@ -4,7 +4,7 @@ rule train_model:
         features=plan.receipts("gather_features", part="fit"),
         changes=plan.changes("train_model"),
     output:
-        plan.receipt("train_model"),
+        receipt=plan.receipt("train_model"),
     log:
         plan.log("train_model"),
     conda:
@@ -25,7 +25,7 @@ rule score_model:
         features=plan.receipts("gather_features"),
         changes=plan.changes("score_model"),
     output:
-        plan.receipt("score_model"),
+        receipt=plan.receipt("score_model"),
     log:
         plan.log("score_model"),
     conda:

@@ -110,7 +110,7 @@ class Plan:
         paths = shlex.join(map(str, [Path(__file__).with_name("launch.py"), self.layout.snapshot]))
         hide_gpus = "CUDA_VISIBLE_DEVICES= " if self._is_denied_gpus else ""
         fixed = f"{hide_gpus}{self._invocation.python} {paths}".replace("{", "{{").replace("}", "}}")
-        return fixed + " {output[0]:q} --threads {threads} --log {log:q}"
+        return fixed + " {output.receipt:q} --threads {threads} --log {log:q}"
 
     @property
     def gpus(self) -> int:
