@@ -58,7 +58,10 @@ Distinct = Annotated[tuple[_Item, ...], BeforeValidator(as_list), AfterValidator
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+    # Defaults are validated too, so that a study is the same after a trip through JSON: 0.0, and not 0.
+    model_config = ConfigDict(
+        validate_default=True, extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
+    )
 
 
 class Regions(Section):
