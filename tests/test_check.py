@@ -1,10 +1,15 @@
+from unittest.mock import Mock
+
 import h5py
 import numpy as np
 import pytest
 
+from milrel import check
 from milrel.check import check_study
+from milrel.labels import region
 from milrel.presets import start_study
 from support import stand_ins
+from support.annotations import box, write_asap
 from support.slides import glass, save_slide
 from support.stand_ins import SQUARE, asap_xml
 from support.studies import study_of
@@ -116,3 +121,35 @@ def test_the_paper_preset_passes_on_stand_ins(tmp_path, shared, release):
 
     assert problems == []
     assert [line.split()[1] for line in summary.splitlines() if "Annotated" in line] == ["3", "7", "2"]
+
+
+def test_imported_tiles_and_annotations_must_lie_on_their_slide(tmp_path, rows):
+    for number, row in enumerate(rows):
+        row["features"] = f"{number}.h5"
+        write_features(tmp_path / row["features"], patch_size_level0=256)
+    with h5py.File(tmp_path / "0.h5", "r+") as file:
+        file["coords"][1] = (5000, 0)
+    rows[5]["slide"] = ""
+    write_asap(tmp_path / "5.xml", [("Tumor", box(600, 600, 700, 700))])
+    other_slide, misplaced = check_study(study_of(tmp_path, rows))[0]
+    assert "0.h5: its tiles span 5,256 x 256 px" in other_slide
+    assert "5.xml (slide 5): the region lies outside the slide, whose tiles end at (512, 512)" in misplaced
+
+
+def test_each_annotation_is_read_once(tmp_path, rows, monkeypatch):
+    read = Mock(wraps=region.read_shapes)
+    monkeypatch.setattr(region, "read_shapes", read)
+    assert check_study(study_of(tmp_path, rows))[0] == []
+    assert [call.args[0].name for call in read.call_args_list] == ["3.xml", "4.xml", "5.xml"]
+
+
+def test_several_processes_find_the_same(tmp_path, rows, monkeypatch):
+    (tmp_path / "3.xml").write_text("<ASAP_Annotations>")
+    (tmp_path / "4.xml").write_text(asap_xml(SQUARE, "Stroma"))
+    config = study_of(tmp_path, rows)
+    alone = check_study(config)
+    monkeypatch.setattr(check, "_BYTES_PER_PROCESS", 1)
+    monkeypatch.setattr(check, "usable_cores", lambda: 2)
+    monkeypatch.setattr(check, "read_annotation", None)  # in this process only
+    assert check_study(config) == alone
+    assert len(alone[0]) == 2

@@ -1,3 +1,9 @@
 # Snakemake applies this to every run, beside any --profile.
+__use_yte__: true
+__definitions__:
+  - import os, platformdirs
+
 # One bad slide or model should not idle the rest of a run that takes days.
 keep-going: true
+# Outside the study, so that studies share their environments and can be moved.
+conda-prefix: ?os.environ.get("SNAKEMAKE_CONDA_PREFIX") or platformdirs.user_cache_dir("milrel/conda")

@@ -100,11 +100,6 @@ def test_class_that_regions_does_not_mention(draw):
         region_of(path)
 
 
-def test_class_in_two_lists(draw):
-    with pytest.raises(InputError, match="'tumor' must be in one list only"):
-        region_of(draw(("tumor", SQUARE)), Regions(include=("tumor",), ignore=("Tumor",)))
-
-
 def test_without_regions_a_file_holds_one_class(draw):
     assert region_of(draw(("Lesion", SQUARE), ("lesion", box(0, 0, 10, 10))), None).area == 10100
     with pytest.raises(InputError, match=r"several classes \('stroma', 'tumor'\)"):

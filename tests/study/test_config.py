@@ -153,6 +153,7 @@ def test_a_mistake_gets_one_message(config, text, message):
         (dataset("classes: a, negative_class: c"), "'c' is not one of the classes, 'a'"),
         (dataset("classes: a, regions: {include: []}"), "regions.include: the list is empty"),
         (dataset("classes: a, regions: {include: x, ignore: X}"), "'x' must be in one list only"),
+        (dataset("classes: a, regions: {include: None, ignore: Unclassified}"), "must be in one list only"),
         (dataset("classes: a, regions: {include: x, exlude: y}"), "did you mean 'exclude'?"),
         (dataset("classes: a, model_options: {acmill: {heads: 2}}"), "did you mean 'acmil'?"),
         (dataset("classes: a, model_options: {acmil: {heads: 0}}") + "models: abmil", "whole number from 1"),

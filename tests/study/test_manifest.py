@@ -205,3 +205,10 @@ def test_new_slides_must_exist_and_differ_in_name(folder):
         InputError, match=r"gone.svs.*cannot be found.*\n.*a.h5: slide_id 'a' is already.*a.svs"
     ):
         load_new_slides([folder / "scans" / "a.svs", folder / "scans" / "a.h5", folder / "gone.svs"])
+
+
+def test_a_patient_has_one_spelling(tmp_path):
+    patients = {"a": "p 1", "b": "P  1", "c": "P 1", "d": "p2"}
+    rows = [{"slide_id": slide_id, "patient": patient} for slide_id, patient in patients.items()]
+    slides = load_study(study_of(tmp_path, rows)).cohorts["d"].slides
+    assert [slide.patient for slide in slides] == ["P  1", "P  1", "P  1", "p2"]

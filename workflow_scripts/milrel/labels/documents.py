@@ -1,11 +1,15 @@
 """XML and JSON files, read within the limits."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import lru_cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError, iterparse
+from xml.etree.ElementTree import ParseError
+from xml.parsers import expat
 
 import defusedxml.ElementTree
 import numpy as np
@@ -15,6 +19,35 @@ from milrel.labels import limits
 from milrel.labels.limits import BadAnnotation, require_at_most
 
 _NESTING = "levels of nesting"
+_CHUNK_BYTES = 2**16
+
+
+@dataclass(eq=False)
+class XmlElement:
+    """An element that a reader asked for. Of the many others, only the attributes are kept."""
+
+    tag: str
+    attributes: dict[str, str]
+    parent: "XmlElement | None"  # the nearest around it that was also asked for
+    inner: defaultdict[str, list[dict[str, str]]] = field(default_factory=lambda: defaultdict(list))  # by tag
+
+    def get(self, attribute: str, default: str = "") -> str:
+        return self.attributes.get(attribute, default)
+
+    def numbers(self, tag: str, attribute: str) -> np.ndarray:
+        """An attribute of each `tag` inside. Editors write a decimal comma in languages that have one."""
+        if not self.inner[tag]:
+            return np.empty(0)
+        try:
+            joined = "\0".join(map(itemgetter(attribute), self.inner[tag]))  # XML cannot hold a null
+            return np.fromiter(map(float, joined.replace(",", ".").split("\0")), np.float64)
+        except KeyError as error:
+            raise BadAnnotation(f"a <{tag}> has no {attribute}") from error
+        except ValueError as error:
+            raise BadAnnotation(f"the {attribute} of a <{tag}> is not a number ({error})") from error
+
+    def points(self, tag: str) -> np.ndarray:
+        return np.column_stack([self.numbers(tag, "X"), self.numbers(tag, "Y")])
 
 
 def xml_root(path: Path) -> str:
@@ -30,40 +63,41 @@ def xml_root(path: Path) -> str:
     return root.tag
 
 
-def xml_elements(path: Path, tag: str) -> Iterator[Element]:
-    """Each whole element named `tag`. It is emptied once the next is asked for, to bound memory."""
-    xml_root(path)  # With entities ruled out, the standard parser is safe, and several times faster.
+def xml_elements(path: Path, *tags: str) -> Iterator[XmlElement]:
+    """Each element named one of `tags`, once it has closed. The document is never held whole."""
+    xml_root(path)  # With entities ruled out, the bare parser is safe.
+    unclosed: list[XmlElement] = []
+    closed: list[XmlElement] = []
     depth = count = 0
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal depth, count
+        depth += 1
+        count += 1
+        if depth > limits.MAX_DOCUMENT_DEPTH:
+            require_at_most(depth, limits.MAX_DOCUMENT_DEPTH, _NESTING)
+        if tag in tags:
+            unclosed.append(XmlElement(tag, attributes, unclosed[-1] if unclosed else None))
+        elif unclosed:
+            unclosed[-1].inner[tag].append(attributes)
+
+    def end(tag: str) -> None:
+        nonlocal depth
+        depth -= 1
+        if tag in tags:
+            closed.append(unclosed.pop())
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = start, end
     try:
         with path.open("rb") as file:
-            for event, element in iterparse(file, events=["start", "end"]):
-                if event == "start":
-                    depth += 1
-                    count += 1
-                    if depth > limits.MAX_DOCUMENT_DEPTH or count > limits.MAX_VERTICES:
-                        require_at_most(depth, limits.MAX_DOCUMENT_DEPTH, _NESTING)
-                        require_at_most(count, limits.MAX_VERTICES, "vertices and other elements")
-                    continue
-                depth -= 1
-                if element.tag == tag:
-                    yield element
-                    element.clear()
-    except ParseError as error:
+            while chunk := file.read(_CHUNK_BYTES):
+                parser.Parse(chunk, not file.peek(1))
+                require_at_most(count, limits.MAX_VERTICES, "vertices and other elements")
+                yield from closed
+                closed.clear()
+    except expat.ExpatError as error:
         raise _unreadable("XML", error) from error
-
-
-def xml_numbers(elements: list[Element], attribute: str) -> np.ndarray:
-    """An attribute of each element. Editors write a decimal comma where the computer's language has one."""
-    try:
-        return np.array([float(element.attrib[attribute].replace(",", ".")) for element in elements])
-    except KeyError as error:
-        raise BadAnnotation(f"a <{elements[0].tag}> has no {attribute}") from error
-    except ValueError as error:
-        raise BadAnnotation(f"the {attribute} of a <{elements[0].tag}> is not a number ({error})") from error
-
-
-def xml_points(elements: list[Element]) -> np.ndarray:
-    return np.column_stack([xml_numbers(elements, "X"), xml_numbers(elements, "Y")])
 
 
 def load_json(path: Path) -> Any:

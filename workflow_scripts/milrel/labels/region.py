@@ -1,8 +1,9 @@
 """The region of a slide that a model ought to find."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -11,21 +12,31 @@ from milrel.errors import InputError
 from milrel.labels.limits import MAX_COORDINATE, BadAnnotation
 from milrel.labels.nesting import carve, merge
 from milrel.labels.reading import read_shapes
-from milrel.labels.shapes import Shape, class_key, polygonal
+from milrel.labels.shapes import Shape, polygonal
 from milrel.storage.tiles import Tiles
 from milrel.study.cohort import Cohort, Slide
 from milrel.study.config import Regions
+from milrel.study.spelling import annotation_key, listing
 
 # How far a stroke may run over the slide's edge, as a share of its longer side.
 _OVERSHOOT = 0.1
 _NAMES_SHOWN = 12
 
 
+class Annotation(NamedTuple):
+    region: shapely.MultiPolygon
+    classes: set[str]  # all that the file holds for the slide, whatever their role
+
+
 def slide_region(cohort: Cohort, slide: Slide, tiles: Tiles) -> shapely.MultiPolygon:
     """The region, valid and in level-0 pixels. `tiles` gives the slide's geometry; its coords are unused."""
+    return read_annotation(cohort, slide, tiles).region
+
+
+def read_annotation(cohort: Cohort, slide: Slide, tiles: Tiles) -> Annotation:
     if slide.annotation is None:
         if cohort.is_negative(slide):
-            return shapely.MultiPolygon()
+            return Annotation(shapely.MultiPolygon(), set())
         raise InputError(f"slide {slide.id}: its class is {slide.label!r}, but it has no annotation file")
     try:
         shapes = read_shapes(slide.annotation, slide, tiles)
@@ -37,27 +48,46 @@ def slide_region(cohort: Cohort, slide: Slide, tiles: Tiles) -> shapely.MultiPol
         _require_agreement_with_label(region, shapes, cohort, slide)
     except BadAnnotation as cause:
         raise InputError(f"{slide.annotation} (slide {slide.id}): {cause}") from cause
-    return region
+    return Annotation(region, _classes(shapes))
+
+
+def require_among_tiles(region: shapely.MultiPolygon, slide: Slide, tiles: Tiles) -> None:
+    """Where the slide's size is unknown, only the tiles can show that an annotation is misplaced."""
+    if tiles.slide_size or not len(tiles) or region.is_empty:
+        return
+    width, height = tiles.extent
+    if not region.intersects(shapely.box(0, 0, width, height)):
+        raise InputError(
+            f"{slide.annotation} (slide {slide.id}): the region lies outside the slide, whose tiles end at "
+            f"({width}, {height}); is the file another slide's, or not in level-0 pixels?"
+        )
 
 
 def require_one_class(cohort: Cohort) -> None:
-    """Without `regions`, refuse a dataset whose files each hold one class, but not the same one.
-
-    A file of "stroma" alone would otherwise be taken for tumour. A file that cannot be read, or that
-    holds several classes itself, is left for `slide_region` to report.
-    """
+    """`require_same_class`, reading the files. One that cannot be read is left for `slide_region`."""
     if cohort.settings.regions:
         return
     # With no slide size, masks are refused unread, and they have no classes.
     unplaced = Tiles(np.empty((0, 2), np.int64), 1, 1)
-    holders = defaultdict(list)
+    classes = {}
     for slide in cohort.slides:
-        if slide.annotation and not cohort.is_negative(slide):
+        if slide.annotation:
             with suppress(BadAnnotation):
-                if len(classes := _classes(read_shapes(slide.annotation, slide, unplaced))) == 1:
-                    holders[classes.pop()].append(slide.annotation)
-    if len(holders) > 1:
-        found = [f"{name!r} in {paths[0]}" for name, paths in sorted(holders.items())]
+                classes[slide] = _classes(read_shapes(slide.annotation, slide, unplaced))
+    require_same_class(cohort, classes)
+
+
+def require_same_class(cohort: Cohort, classes: Mapping[Slide, set[str]]) -> None:
+    """Without `regions`, refuse a dataset whose files each hold one class, but not the same one.
+
+    A file of "stroma" alone would otherwise be taken for tumour.
+    """
+    first_file: dict[str, Path | None] = {}
+    for slide, names in classes.items():
+        if len(names) == 1 and not cohort.is_negative(slide):
+            first_file.setdefault(min(names), slide.annotation)
+    if len(first_file) > 1 and not cohort.settings.regions:
+        found = [f"{name!r} in {path}" for name, path in sorted(first_file.items())]
         raise InputError(
             f"the annotation files hold different classes ({'; '.join(found[:_NAMES_SHOWN])}); "
             f"say which mark the region in {_regions_key(cohort)}"
@@ -77,10 +107,9 @@ def _sort_by_role(
             )
         regions = Regions(include=tuple(classes))
     include, exclude, ignore = (
-        {class_key(name) for name in names} for names in (regions.include, regions.exclude, regions.ignore)
+        {annotation_key(name) for name in names}
+        for names in (regions.include, regions.exclude, regions.ignore)
     )
-    if twice := include & exclude | include & ignore | exclude & ignore:
-        raise InputError(f"{_regions_key(cohort)}: {_listed(twice)} must be in one list only")
     if unknown := classes - include - exclude - ignore:
         raise BadAnnotation(
             f"{_regions_key(cohort)} does not mention {_listed(unknown)}; "
@@ -90,7 +119,7 @@ def _sort_by_role(
     included: list[shapely.Geometry] = []
     excluded: list[shapely.Geometry] = []
     for shape in shapes:
-        key = None if shape.name is None else class_key(shape.name)
+        key = None if shape.name is None else annotation_key(shape.name)
         if key not in ignore:
             (excluded if shape.cut_out or key in exclude else included).append(shape.area)
     return included, excluded
@@ -130,12 +159,11 @@ def _require_agreement_with_label(
 
 
 def _classes(shapes: list[Shape]) -> set[str]:
-    return {class_key(shape.name) for shape in shapes if shape.name is not None and not shape.cut_out}
+    return {annotation_key(shape.name) for shape in shapes if shape.name is not None and not shape.cut_out}
 
 
 def _listed(names: Iterable[str]) -> str:
-    shown = sorted(names)
-    return ", ".join(map(repr, shown[:_NAMES_SHOWN])) + (" and more" if shown[_NAMES_SHOWN:] else "")
+    return listing(sorted(names), _NAMES_SHOWN)
 
 
 def _regions_key(cohort: Cohort) -> str:

@@ -1,6 +1,5 @@
 """What every reader returns, and the one way from drawn outlines to valid geometry."""
 
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,8 +8,6 @@ import shapely
 
 from milrel.labels import limits
 from milrel.labels.limits import BadAnnotation, require_at_most
-
-UNCLASSIFIED = "unclassified"
 
 # An (N, 2) array of x, y for the outer edge, then one for each hole. Rings need not be closed.
 Outline = Sequence[np.ndarray]
@@ -23,12 +20,6 @@ class Shape(NamedTuple):
     name: str | None  # None where the format itself says what the shape means: a mask, a cut-out
     area: shapely.Geometry  # valid and not empty, in level-0 pixels
     cut_out: bool = False
-
-
-def class_key(name: str) -> str:
-    """The form in which class names are compared. ASAP writes "None" for no class."""
-    key = unicodedata.normalize("NFC", name).strip().casefold()
-    return UNCLASSIFIED if key in ("", "none") else key
 
 
 def build_shapes(drawn: Sequence[tuple[str, Outline]]) -> list[Shape]:

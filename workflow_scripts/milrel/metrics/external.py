@@ -27,8 +27,7 @@ from milrel.storage.sheets import write_sheet
 from milrel.storage.tiles import Tiles
 from milrel.study.cohort import Cohort, Slide, Study
 from milrel.study.spelling import class_key, listing, suggestion, text_key
-from milrel.tiles.pixels import open_slide
-from milrel.tiles.slide import bounds_origin, known_scale, slide_size
+from milrel.tiles.slide import on_slide
 
 # The names of the files or slides that each remark concerns.
 Remarks = defaultdict[str, list[str]]
@@ -148,9 +147,7 @@ def _place_tiles(slide: Slide, path: Path, found: ScoreFile, tile_size: int | No
         raise InputError(f"{path}: it states no tile size; give --tile-size, in level-0 pixels")
     tiles = Tiles(found.coords, side, side, slide.mpp)
     if slide.image:
-        with open_slide(slide.image) as image:
-            size, origin = slide_size(image, slide.image), bounds_origin(image)
-        tiles = replace(tiles, mpp=known_scale(slide.image, slide.mpp), slide_size=size, bounds_origin=origin)
+        tiles = on_slide(tiles, slide.image)
     elif slide.features:
         imported = read_foreign_tiles(slide.features, tile_size=side, mpp=slide.mpp)
         tiles = replace(imported, coords=found.coords, patch_size=side, patch_size_level0=side)

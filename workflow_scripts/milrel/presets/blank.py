@@ -1,8 +1,6 @@
 """A study to fill in."""
 
-from pathlib import Path
-
-from milrel.presets.download import Download
+from milrel.presets.download import Download, ManifestRow
 
 MANIFEST = "slides.csv"
 COLUMNS = ("slide_id", "label", "patient", "slide", "annotation")
@@ -31,7 +29,7 @@ training: {{epochs: 50, learning_rate: 1.0e-4, weight_decay: [1.0e-5, 1.0e-3]}}
 """
 
 
-def list_slides(download: Download) -> list[dict[str, str | Path | None]]:
+def list_slides(download: Download) -> list[ManifestRow]:
     slides = download.matching(*_SLIDE_PATTERNS)
     if not slides:
         raise download.lacks(f"a slide file ({', '.join(_SLIDE_PATTERNS)})")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from milrel.errors import InputError
-from milrel.presets.download import ABSENT, Dataset, Download
+from milrel.presets.download import ABSENT, Dataset, Download, ManifestRow
 from milrel.study.text_files import read_text, split_rows
 
 _LAST_NUMBER = {"normal": 160, "tumor": 111, "test": 130}
@@ -31,7 +31,7 @@ def read(download: Download) -> Dataset:
     if not download.matching("tumor_???.xml", "test_???.xml"):
         raise download.lacks("CAMELYON16's annotations, such as tumor_001.xml; unzip lesion_annotations.zip")
     test_labels = _read_labels(reference)
-    rows: list[dict[str, str | Path | None]] = []
+    rows: list[ManifestRow] = []
     for kind, last in _LAST_NUMBER.items():
         for number in range(1, last + 1):
             if (name := f"{kind}_{number:03d}") in _WITHDRAWN:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from milrel.errors import InputError
-from milrel.presets.download import ABSENT, Dataset, Download
+from milrel.presets.download import ABSENT, Dataset, Download, ManifestRow
 from milrel.study.text_files import read_table
 
 _NAME = re.compile(r"(?P<patient>(?P<tumour>[a-z]+)_\d+)_\d+\.svs", re.IGNORECASE)
@@ -26,7 +26,7 @@ def read(download: Download) -> Dataset:
     table = read_table(path, ("slide", "dataset"))
     if not {"slide", "dataset"} <= set(table.columns):
         raise InputError(f"{path}: lacks the column Slide or Dataset; use the file as it is distributed")
-    rows: list[dict[str, str | Path | None]] = []
+    rows: list[ManifestRow] = []
     for line, cells in table.records:
         if not (name := _NAME.fullmatch(cells["slide"])):
             table.problems.append(f"{path}, line {line}: {cells['slide']!r} is not a name like MCT_01_1.svs")

@@ -10,10 +10,12 @@ from milrel.errors import InputError
 
 ABSENT = "the slide file is not in the data folder"
 
+ManifestRow = dict[str, str | Path | None]
+
 
 class Dataset(NamedTuple):
     name: str
-    rows: list[dict[str, str | Path | None]]  # of the manifest; every row has the same columns
+    rows: list[ManifestRow]  # every row has the same columns
     settings: str  # commented YAML: the dataset's keys, apart from `manifest`
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from milrel.errors import InputError
 from milrel.presets import blank, camelyon16, catch, paper, tcga_brca
-from milrel.presets.download import Download
+from milrel.presets.download import Download, ManifestRow
 from milrel.storage.atomic import write_text
 from milrel.study.spelling import suggestion
 
@@ -71,7 +71,7 @@ def _refuse_existing(paths: Iterable[Path]) -> None:
         )
 
 
-def _manifest_text(folder: Path, columns: Iterable[str], rows: list[dict[str, str | Path | None]]) -> str:
+def _manifest_text(folder: Path, columns: Iterable[str], rows: list[ManifestRow]) -> str:
     """Paths within the study's folder are relative, so that it can be moved."""
 
     def cell(value: str | Path | None) -> str | Path | None:

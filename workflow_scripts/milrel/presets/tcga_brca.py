@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from milrel.errors import InputError
-from milrel.presets.download import ABSENT, Dataset, Download
+from milrel.presets.download import ABSENT, Dataset, Download, ManifestRow
 from milrel.study.text_files import read_table
 
 _CLASSES = {"infiltrating duct carcinoma, nos": "IDC", "lobular carcinoma, nos": "ILC"}
@@ -30,7 +30,7 @@ classes: [IDC, ILC]
 
 def read(download: Download) -> Dataset:
     diagnoses = _read_diagnoses(download.require("clinical.tsv", what="GDC's clinical table for TCGA-BRCA"))
-    rows: list[dict[str, str | Path | None]] = []
+    rows: list[ManifestRow] = []
     for name in _slide_names(download):
         slide_id, patient = Path(name).stem, name[:_PATIENT_LENGTH].upper()
         slide = download.find(name)

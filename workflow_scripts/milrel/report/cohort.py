@@ -89,25 +89,21 @@ def _scales(facts: pd.DataFrame) -> Grid:
 def _skipped_by_all(skipped: pd.DataFrame) -> Grid:
     groups = skipped[skipped["model"].isna()].groupby(["reason", "left_out_of"], sort=False)["slide_id"]
     rows = [
-        Row([*map(Cell, map(str, why)), Cell(f"{len(ids):,}"), Cell(", ".join(ids))]) for why, ids in groups
+        Row([Cell(str(reason), f"{counted(len(ids), 'slide')}, left out of {what}"), Cell(", ".join(ids))])
+        for (reason, what), ids in groups
     ]
-    columns = [
-        *(Column("Reason", align="wrap"), Column("Left out of", align="left")),
-        *(Column("Count"), Column("Slides", align="wrap")),
-    ]
-    return Grid("Slides left out", columns, rows)
+    return Grid("Slides left out", [Column("Reason", align="wrap"), Column("Slides", align="wrap")], rows)
 
 
 def _skipped_by_model(results: DatasetResults) -> Grid:
     """A row per slide and reason. `skipped.csv` has the seeds."""
     skipped = results.tables["skipped"].dropna(subset="model")
     names = skipped["model"] + " on " + skipped["encoder"] if len(results.encoders) > 1 else skipped["model"]
+    groups = skipped.assign(name=names).groupby(["slide_id", "reason", "left_out_of"])
     rows = []
-    for key, slides in skipped.assign(name=names).groupby(["slide_id", "reason", "left_out_of"]):
-        seeds = slides.groupby("name", sort=False)["seed"].count()
-        models = (
-            f"{name} ({counted(count, 'seed')})" if count else str(name) for name, count in seeds.items()
-        )
-        rows.append(Row([*map(Cell, map(str, key)), Cell(", ".join(models))]))
-    columns = [Column(heading, align="left") for heading in ("Slide", "Reason", "Left out of")]
-    return Grid("Slides left out for some models", [*columns, Column("Models", align="wrap")], rows)
+    for (slide_id, reason, what), omissions in groups:
+        seeds = omissions.groupby("name", sort=False)["seed"].count()
+        models = (f"{name} ({counted(n, 'seed')})" if n else str(name) for name, n in seeds.items())
+        rows.append(Row([Cell(str(slide_id), f"{reason}, so left out of {what}"), Cell(", ".join(models))]))
+    columns = [Column("Slide", align="wrap"), Column("Models", align="wrap")]
+    return Grid("Slides left out for some models", columns, rows)

@@ -13,7 +13,7 @@ from milrel.storage.layout import SHARED_FOLDERS
 from milrel.study import config as schema
 from milrel.study.config import FLOOR, IMPORTED, YARDSTICK, Config, DatasetConfig, ModelConfig, Options
 from milrel.study.short_forms import merge, write_out
-from milrel.study.spelling import listing, suggestion, text_key
+from milrel.study.spelling import annotation_key, listing, suggestion
 from milrel.study.yaml_file import Key, YamlFile, dotted
 
 Problem = tuple[Key, str]
@@ -143,7 +143,7 @@ def _region_problems(config: Config) -> Iterator[Problem]:
             continue
         if not regions.include:
             yield ["datasets", name, "regions", "include"], "the list is empty"
-        roles = Counter(key for _, names in regions for key in set(map(text_key, names)))
+        roles = Counter(key for _, names in regions for key in set(map(annotation_key, names)))
         if twice := sorted(key for key, count in roles.items() if count > 1):
             yield ["datasets", name, "regions"], f"{listing(twice)} must be in one list only"
 

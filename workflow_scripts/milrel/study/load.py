@@ -10,6 +10,7 @@ from milrel.study.cohort import Cohort, Slide, Split, Study
 from milrel.study.config import DatasetConfig, Regions, Synthetic
 from milrel.study.config_file import read_config
 from milrel.study.manifest import Row, read_manifest, read_row, row_problems
+from milrel.study.spelling import text_key
 from milrel.study.splits import assign_splits, splits_file
 
 SYNTHETIC_REGIONS = Regions(include=("tumor",), exclude=("exclusion",))
@@ -76,6 +77,7 @@ def _listed_cohort(name: str, settings: DatasetConfig, path: Path) -> tuple[Coho
     is_split = "split" in filled and not settings.folds
     usable = {row.id: row for row in reversed(rows) if row.label and (row.split or not is_split)}
     slides = [usable[slide_id].slide(usable[slide_id].split or "train") for slide_id in sorted(usable)]
+    slides = _with_one_spelling_per_patient(slides)
     kept_in = None if is_split else splits_file(path, settings.folds)
     if kept_in:
         try:
@@ -88,6 +90,12 @@ def _listed_cohort(name: str, settings: DatasetConfig, path: Path) -> tuple[Coho
         name=name, settings=settings, slides=tuple(slides), excluded=excluded, splits_file=kept_in
     )
     return cohort, problems
+
+
+def _with_one_spelling_per_patient(slides: list[Slide]) -> list[Slide]:
+    """`P1` and `p1` share a split, so intervals and counts must take them for one patient too."""
+    spelling = {text_key(name): name for name in sorted({slide.patient for slide in slides}, reverse=True)}
+    return [slide.model_copy(update={"patient": spelling[text_key(slide.patient)]}) for slide in slides]
 
 
 def _synthetic_cohort(name: str, settings: DatasetConfig, counts: Synthetic, layout: Layout) -> Cohort:

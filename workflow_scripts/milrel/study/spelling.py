@@ -1,4 +1,4 @@
-"""When two things that a user typed mean the same, and what a near miss may have meant."""
+"""When two things that a user typed mean the same, and how messages name and count them."""
 
 import re
 import unicodedata
@@ -21,8 +21,20 @@ def class_key(label: str) -> str:
     return number[1] if number else key
 
 
-def listing(names: Iterable[str]) -> str:
-    return ", ".join(map(repr, names))
+def annotation_key(name: str) -> str:
+    """As `text_key`, for the class of a drawn shape. ASAP writes "None" for no class."""
+    key = text_key(name)
+    return "unclassified" if key in ("", "none") else key
+
+
+def listing(names: Iterable[str], most: int | None = None) -> str:
+    names = list(names)
+    shown = names[:most]
+    return ", ".join(map(repr, shown)) + (" and more" if len(shown) < len(names) else "")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from milrel.metrics import corrected
 from milrel.study.config import FLOOR
-from milrel.tables.entries import KEY, Entry, groups_of
+from milrel.tables.entries import KEY, Entry, corrected_counts, groups_of
 from milrel.tables.intervals import Margins, margins
 from milrel.tables.paired import ALPHA, Difference, compare, holm
 
@@ -28,12 +28,7 @@ def comparison_table(entries: list[Entry]) -> pd.DataFrame:
     ]
     if not pairs:
         return pd.DataFrame(columns=COLUMNS)
-    slides = pairs[0][0].corrected_slides
-    shared = {
-        "slides_rated": slides["slide_id"].nunique(),
-        "patients_rated": slides["patient"].nunique(),
-        "protocol": "corrected",
-    }
+    shared = corrected_counts(pairs[0][0].corrected_slides)
     rows = []
     for metric in corrected.METRICS:
         tests = [

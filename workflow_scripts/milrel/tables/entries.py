@@ -86,8 +86,12 @@ def with_intervals(slides: pd.DataFrame, scales: dict[str, Scale]) -> Row:
 
 
 def corrected_summary(slides: pd.DataFrame) -> Row:
+    scales = {name: metric.scale for name, metric in corrected.METRICS.items()}
+    return with_intervals(slides, scales) | corrected_counts(slides)
+
+
+def corrected_counts(slides: pd.DataFrame) -> Row:
     return {
-        **with_intervals(slides, {name: metric.scale for name, metric in corrected.METRICS.items()}),
         "slides_rated": slides["slide_id"].nunique(),
         "patients_rated": slides["patient"].nunique(),
         "protocol": "corrected",

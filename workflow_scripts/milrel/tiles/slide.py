@@ -1,13 +1,16 @@
 """A slide's scale and size, from its header, and the tile size that follows from them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import openslide
 from openslide import OpenSlide
 
 from milrel.errors import InputError
+from milrel.storage.tiles import Tiles
+from milrel.study.cohort import Slide
 from milrel.study.config import TileConfig
 from milrel.tiles.limits import MAX_SLIDE_SIDE, MAX_TILES
 from milrel.tiles.pixels import open_slide
@@ -16,6 +19,7 @@ from milrel.tiles.pixels import open_slide
 _FINEST_MPP, _COARSEST_MPP = 0.05, 40
 _SCALE_TOLERANCE = 0.1  # a level this near to the wanted scale is used as it is
 _SQUARE_TOLERANCE = 0.05
+_OVERHANG = 1024  # STAMP pads a slide to whole blocks of up to so many pixels, and may keep tiles there
 _STATE_THE_SCALE = "give its microns per pixel in the manifest's `mpp` column"
 
 
@@ -30,7 +34,7 @@ class SlideGeometry:
 def inspect_slide(path: Path, mpp: float | None, settings: TileConfig) -> SlideGeometry:
     """Read the header alone, and refuse a slide that cannot be tiled. `mpp` overrides the file's scale."""
     with open_slide(path) as slide:
-        size, origin = slide_size(slide, path), bounds_origin(slide)
+        size, origin = _size(slide, path), _bounds_origin(slide)
         mpp = _scale(slide, path, mpp)
     side = _tile_side(path, mpp, settings)
     if side > min(size):
@@ -46,7 +50,28 @@ def inspect_slide(path: Path, mpp: float | None, settings: TileConfig) -> SlideG
     return SlideGeometry(mpp, size, origin, side)
 
 
-def slide_size(slide: OpenSlide, path: Path) -> tuple[int, int]:
+def on_slide(tiles: Tiles, path: Path) -> Tiles:
+    """`tiles` with the size and bounds of the slide at `path`, and with its scale if they have none."""
+    with open_slide(path) as slide:
+        size, origin = _size(slide, path), _bounds_origin(slide)
+    return replace(tiles, mpp=tiles.mpp or known_scale(path, None), slide_size=size, bounds_origin=origin)
+
+
+def place_imported(slide: Slide, tiles: Tiles) -> Tiles:
+    """Imported `tiles` on the slide file, if there is one. Tiles that cannot be that slide's are refused."""
+    if slide.image is None:
+        return tiles
+    placed = on_slide(replace(tiles, mpp=slide.mpp or tiles.mpp), slide.image)
+    size = placed.extent
+    if (tiles.coords >= np.add(size, _OVERHANG)).any() or tiles.slide_size not in (None, size):
+        raise InputError(
+            f"{slide.features}: its tiles span {tiles.extent[0]:,} x {tiles.extent[1]:,} px, but "
+            f"{slide.image} is {size[0]:,} x {size[1]:,} px; check the pairing and `mpp`"
+        )
+    return placed
+
+
+def _size(slide: OpenSlide, path: Path) -> tuple[int, int]:
     width, height = slide.dimensions
     if max(width, height) > MAX_SLIDE_SIDE:
         raise InputError(
@@ -55,7 +80,7 @@ def slide_size(slide: OpenSlide, path: Path) -> tuple[int, int]:
     return width, height
 
 
-def bounds_origin(slide: OpenSlide) -> tuple[int, int]:
+def _bounds_origin(slide: OpenSlide) -> tuple[int, int]:
     return (
         int(slide.properties.get(openslide.PROPERTY_NAME_BOUNDS_X, 0)),
         int(slide.properties.get(openslide.PROPERTY_NAME_BOUNDS_Y, 0)),

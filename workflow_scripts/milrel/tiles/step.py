@@ -1,6 +1,5 @@
 """The steps that give a slide its tile file and its pictures."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +13,11 @@ from milrel.study.cohort import Slide
 from milrel.study.config import TileConfig
 from milrel.tiles.grid import tissue_tiles
 from milrel.tiles.overview import OVERVIEW_SIDE, read_whole_slide, shrink
-from milrel.tiles.pixels import open_slide
-from milrel.tiles.slide import bounds_origin, inspect_slide, known_scale, slide_size
+from milrel.tiles.slide import inspect_slide, place_imported
 from milrel.tiles.thumbnail import draw_thumbnail
 from milrel.tiles.tissue import find_tissue
 
 _FINEST_MASK = 16  # pixels along a tile's side; any finer, and the gaps between cells would count as glass
-_OVERHANG = 1024  # STAMP pads a slide to whole blocks of up to so many pixels, and may keep tiles there
 
 
 def tile_slide(slide: Slide, settings: TileConfig, files: DatasetLayout, recipe: Recipe) -> list[Path]:
@@ -47,18 +44,12 @@ def tile_slide(slide: Slide, settings: TileConfig, files: DatasetLayout, recipe:
 
 def adopt_tiles(slide: Slide, tiles: Tiles, files: DatasetLayout, recipe: Recipe) -> list[Path]:
     """Store tiles that another tool chose. A slide file beside them adds its geometry and its pictures."""
-    pictures = []
-    if slide.image is not None:
-        with open_slide(slide.image) as image:
-            size, origin = slide_size(image, slide.image), bounds_origin(image)
-        beyond = (tiles.coords >= np.add(size, _OVERHANG)).any(axis=1)
-        if beyond.any() or tiles.slide_size not in (None, size):
-            raise InputError(
-                f"{slide.features}: its tiles span {tiles.extent[0]:,} x {tiles.extent[1]:,} px, but "
-                f"{slide.image} is {size[0]:,} x {size[1]:,} px; check the pairing and `mpp`"
-            )
-        mpp = known_scale(slide.image, slide.mpp or tiles.mpp)
-        tiles = replace(tiles, mpp=mpp, slide_size=size, bounds_origin=origin)
+    tiles, pictures = place_imported(slide, tiles), []
+    if slide.image is None:
+        # Pictures of a slide file that has left the manifest would be stretched over the tiles' extent.
+        files.overview(slide.id).unlink(missing_ok=True)
+        files.thumbnail(slide.id).unlink(missing_ok=True)
+    else:
         pictures = _write_pictures(read_whole_slide(slide.image), tiles, None, slide, files)
     return [*pictures, write_tiles(files.tiles(slide.id), tiles, recipe)]
 

@@ -1,11 +1,10 @@
 """ASAP XML, the format of CAMELYON16 and CAMELYON17."""
 
 from pathlib import Path
-from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from milrel.labels.documents import xml_elements, xml_numbers, xml_points, xml_root
+from milrel.labels.documents import XmlElement, xml_elements, xml_root
 from milrel.labels.limits import BadAnnotation
 from milrel.labels.shapes import Shape, build_shapes, rectangle
 from milrel.storage.tiles import Tiles
@@ -25,7 +24,7 @@ def recognises(path: Path) -> bool:
 def read(path: Path, slide: Slide, tiles: Tiles) -> list[Shape]:
     drawn = []
     for annotation in xml_elements(path, "Annotation"):
-        kind = annotation.get("Type", "").strip().casefold()
+        kind = annotation.get("Type").strip().casefold()
         if kind in _WITHOUT_AREA:
             continue
         points = _ordered_points(annotation)
@@ -34,13 +33,12 @@ def read(path: Path, slide: Slide, tiles: Tiles) -> list[Shape]:
                 f"the annotation {annotation.get('Name')!r} has the unknown Type {annotation.get('Type')!r}"
             )
         ring = rectangle(points) if kind == "rectangle" else points
-        drawn.append((annotation.get("PartOfGroup", ""), [ring]))
+        drawn.append((annotation.get("PartOfGroup"), [ring]))
     return build_shapes(drawn)
 
 
-def _ordered_points(annotation: Element) -> np.ndarray:
-    coordinates = list(annotation.iter("Coordinate"))
-    points = xml_points(coordinates)
-    if not any("Order" in coordinate.attrib for coordinate in coordinates):
+def _ordered_points(annotation: XmlElement) -> np.ndarray:
+    points = annotation.points("Coordinate")
+    if not any("Order" in coordinate for coordinate in annotation.inner["Coordinate"]):
         return points
-    return points[np.argsort(xml_numbers(coordinates, "Order"), kind="stable")]
+    return points[np.argsort(annotation.numbers("Coordinate", "Order"), kind="stable")]

@@ -1,12 +1,11 @@
 """Aperio ImageScope XML: layers (`Annotation`) of regions."""
 
 from pathlib import Path
-from xml.etree.ElementTree import Element
 
 import numpy as np
 import shapely
 
-from milrel.labels.documents import xml_elements, xml_points, xml_root
+from milrel.labels.documents import XmlElement, xml_elements, xml_root
 from milrel.labels.limits import BadAnnotation
 from milrel.labels.nesting import carve
 from milrel.labels.shapes import Shape, enclosed_areas, rectangle
@@ -27,32 +26,30 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path, slide: Slide, tiles: Tiles) -> list[Shape]:
     entries, outlines = [], []
-    for number, layer in enumerate(xml_elements(path, "Annotation")):
-        for region in layer.iter("Region"):
-            if (ring := _ring(region)) is not None:
-                cut_out = region.get("NegativeROA", "").strip().casefold() in ("1", "true")
-                entries.append((number, _class_name(layer, region), cut_out))
-                outlines.append([ring])
-
-    layers: dict[int, list[Shape]] = {}
-    for (number, name, cut_out), area in zip(entries, enclosed_areas(outlines), strict=True):
+    for region in xml_elements(path, "Annotation", "Region"):
+        if region.tag == "Region" and (layer := region.parent) and (ring := _ring(region)) is not None:
+            cut_out = region.get("NegativeROA").strip().casefold() in ("1", "true")
+            entries.append((layer, _class_name(layer, region), cut_out))
+            outlines.append([ring])
+    layers: dict[XmlElement, list[Shape]] = {}
+    for (layer, name, cut_out), area in zip(entries, enclosed_areas(outlines), strict=True):
         if area is not None:
-            layers.setdefault(number, []).append(Shape(name, area, cut_out))
+            layers.setdefault(layer, []).append(Shape(name, area, cut_out))
     return [shape for shapes in layers.values() for shape in _apply_cut_outs(shapes)]
 
 
-def _class_name(layer: Element, region: Element) -> str:
+def _class_name(layer: XmlElement, region: XmlElement) -> str:
     """People who leave the layer unnamed often type the class on each region."""
-    values = (attribute.get("Value", "") for attribute in region.iter("Attribute"))
-    names = (layer.get("Name", ""), region.get("Text", ""), *values, f"Layer {layer.get('Id', 1)}")
+    values = (attribute.get("Value", "") for attribute in region.inner["Attribute"])
+    names = (layer.get("Name"), region.get("Text"), *values, f"Layer {layer.get('Id', '1')}")
     return next(name for name in names if name.strip())
 
 
-def _ring(region: Element) -> np.ndarray | None:
+def _ring(region: XmlElement) -> np.ndarray | None:
     kind = region.get("Type", _FREEHAND).strip()
     if kind not in (_FREEHAND, _RECTANGLE, _ELLIPSE):
         return None
-    points = xml_points(list(region.iter("Vertex")))
+    points = region.points("Vertex")
     if kind == _RECTANGLE:
         return rectangle(points)
     if kind == _ELLIPSE:

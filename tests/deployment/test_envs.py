@@ -1,0 +1,54 @@
+import re
+import tomllib
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+
+from milrel.workflow.command import WORKFLOW_FOLDER
+
+CONDA_NAMES = {
+    "huggingface_hub": "huggingface-hub",
+    "matplotlib-base": "matplotlib",
+    "openslide": "openslide-bin",
+    "py-opencv": "opencv-python-headless",
+    "pytorch": "torch",
+}
+NOT_IN_JOBS = {"click", "snakemake"}
+
+
+def read_environment(name):
+    return yaml.safe_load((WORKFLOW_FOLDER / "envs" / f"{name}.yaml").read_text())
+
+
+def pins(name):
+    """Versions by the packages' names on PyPI."""
+    *conda, last = read_environment(name)["dependencies"]
+    specs = [re.split("=+", spec) for spec in conda + last["pip"]]
+    return {CONDA_NAMES.get(package, package): version for package, version, *_ in specs}
+
+
+@pytest.mark.parametrize("name", ["cpu", "cuda"])
+def test_an_environment_pins_exact_versions_from_conda_forge(name):
+    assert read_environment(name)["channels"] == ["conda-forge"]
+    assert all(re.fullmatch(r"\d+(\.\d+){2,}", version) for version in pins(name).values())
+
+
+def test_both_environments_hold_the_same_versions():
+    assert pins("cpu") == pins("cuda")
+
+
+def test_the_pins_meet_every_requirement_of_jobs():
+    project = tomllib.loads((WORKFLOW_FOLDER / "pyproject.toml").read_text())["project"]
+    required = {each.name: each.specifier for each in map(Requirement, project["dependencies"])}
+    pinned = pins("cpu")
+    assert pinned.keys() - {"python", "pip"} == required.keys() - NOT_IN_JOBS
+    # The wheel's version adds a number of its own to OpenSlide's.
+    for name in required.keys() - NOT_IN_JOBS - {"openslide-bin"}:
+        assert pinned[name] in required[name], name
+
+
+def test_the_cpu_environment_takes_no_cuda_build():
+    specs = read_environment("cpu")["dependencies"][:-1]
+    builds = [spec.split("=")[-1] for spec in specs if "torch" in spec]
+    assert len(builds) == 2 and all(build.startswith("cpu") for build in builds)
