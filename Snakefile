@@ -31,52 +31,42 @@ onerror:
     plan.fail()
 
 
-# A target names every job that it rests on, so that Snakemake notices any of them that is missing.
-TILES = ["draw_slides", "tile_slides"]
-FEATURES = [*TILES, "fetch_encoder", "encode_tiles", "import_features", "gather_features"]
-LABELS = [*TILES, "label_tiles", "gather_labels"]
-TRAIN = [*FEATURES, "train_model", "score_model"]
-METRICS = [*TRAIN, *LABELS, "score_baseline", "rate_model", "write_tables"]
-PAPER = [*METRICS, "write_paper"]
-REPORT = [*PAPER, "write_report"]
-
-
 rule all:
     default_target: True
     input:
-        target(*REPORT),
+        target("write_report"),
 
 
 rule tiles:
     input:
-        target(*TILES, "gather_tiles"),
+        target("gather_tiles"),
 
 
 rule features:
     input:
-        target(*FEATURES),
+        target("gather_features"),
 
 
 rule labels:
     input:
-        target(*LABELS),
+        target("gather_labels"),
 
 
 rule train:
     input:
-        target(*TRAIN),
+        target("score_model"),
 
 
 rule metrics:
     input:
-        target(*METRICS),
+        target("write_tables"),
 
 
 rule paper:
     input:
-        target(*PAPER),
+        target("write_paper"),
 
 
 rule report:
     input:
-        target(*REPORT),
+        target("write_report"),

@@ -24,12 +24,12 @@ def growing(amount):
     return lambda wildcards, attempt: amount * attempt
 
 
-def target(*rule_names):
-    """Every job of these rules, once it is known which inputs changed."""
+def target(rule_name):
+    """Every job of this rule, once it is known which inputs changed."""
 
     def receipts(wildcards):
         if plan.files_in_doubt:
             checkpoints.verify_inputs.get(batch=plan.doubts_id)
-        return plan.receipts(*dict.fromkeys(rule_names))(wildcards)
+        return plan.receipts(rule_name)
 
     return receipts

@@ -1,9 +1,7 @@
 rule encode_tiles:
     """Turn the tiles of a shard of slides into features."""
     input:
-        tiles=plan.receipts("tile_slides"),
-        encoder=plan.receipts("fetch_encoder"),
-        changes=plan.changes("encode_tiles"),
+        plan.inputs("encode_tiles", after=["tile_slides", "fetch_encoder"]),
     output:
         receipt=plan.receipt("encode_tiles"),
     log:
@@ -22,8 +20,7 @@ rule encode_tiles:
 rule import_features:
     """Convert features made elsewhere, so that they can be memory-mapped."""
     input:
-        tiles=plan.receipts("tile_slides"),
-        changes=plan.changes("import_features"),
+        plan.inputs("import_features", after=["tile_slides"]),
     output:
         receipt=plan.receipt("import_features"),
     log:
@@ -41,8 +38,7 @@ rule import_features:
 rule gather_features:
     """Fail, naming each slide, if any has no features."""
     input:
-        features=plan.receipts("encode_tiles", "import_features"),
-        changes=plan.changes("gather_features"),
+        plan.inputs("gather_features", after=["encode_tiles", "import_features"]),
     output:
         receipt=plan.receipt("gather_features"),
     log:

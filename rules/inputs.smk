@@ -1,7 +1,7 @@
 rule draw_slides:
     """Draw synthetic slides and their annotations."""
     input:
-        changes=plan.changes("draw_slides"),
+        plan.inputs("draw_slides"),
     output:
         receipt=plan.receipt("draw_slides"),
     log:
@@ -18,7 +18,7 @@ rule draw_slides:
 rule fetch_encoder:
     """Fetch an encoder's weights. It runs where Snakemake does, so compute nodes need no internet."""
     input:
-        changes=plan.changes("fetch_encoder"),
+        plan.inputs("fetch_encoder"),
     output:
         receipt=plan.receipt("fetch_encoder"),
     log:

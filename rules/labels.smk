@@ -1,8 +1,7 @@
 rule label_tiles:
     """Measure how much of each tile the annotation covers."""
     input:
-        tiles=plan.receipts("tile_slides"),
-        changes=plan.changes("label_tiles"),
+        plan.inputs("label_tiles", after=["tile_slides"]),
     output:
         receipt=plan.receipt("label_tiles"),
     log:
@@ -20,8 +19,7 @@ rule label_tiles:
 rule gather_labels:
     """Fail, naming each slide, if any could not be labelled."""
     input:
-        labels=plan.receipts("label_tiles"),
-        changes=plan.changes("gather_labels"),
+        plan.inputs("gather_labels", after=["label_tiles"]),
     output:
         receipt=plan.receipt("gather_labels"),
     log:

@@ -1,9 +1,7 @@
 rule score_baseline:
     """Score the test slides at random (the floor), or with a supervised classifier (the yardstick)."""
     input:
-        features=plan.receipts("gather_features"),
-        labels=plan.receipts("gather_labels"),
-        changes=plan.changes("score_baseline"),
+        plan.inputs("score_baseline", after=["gather_features", "gather_labels"]),
     output:
         receipt=plan.receipt("score_baseline"),
     log:
@@ -21,9 +19,7 @@ rule score_baseline:
 rule rate_model:
     """Compare one model's patch scores with the patch labels."""
     input:
-        scores=plan.receipts("score_model", "score_baseline"),
-        labels=plan.receipts("gather_labels"),
-        changes=plan.changes("rate_model"),
+        plan.inputs("rate_model", after=["score_model", "score_baseline", "gather_labels"]),
     output:
         receipt=plan.receipt("rate_model"),
     log:
@@ -41,8 +37,7 @@ rule rate_model:
 rule write_tables:
     """Write the leaderboard and the tables behind it."""
     input:
-        metrics=plan.receipts("rate_model"),
-        changes=plan.changes("write_tables"),
+        plan.inputs("write_tables", after=["rate_model"]),
     output:
         receipt=plan.receipt("write_tables"),
         leaderboard=report(

@@ -4,8 +4,7 @@ PAPER_FOLDER = plan.pattern(plan.layout.paper)
 rule write_paper:
     """Write the paper's tables, ANOVA and figures."""
     input:
-        tables=plan.receipts("write_tables"),
-        changes=plan.changes("write_paper"),
+        plan.inputs("write_paper", after=["write_tables"]),
     output:
         receipt=plan.receipt("write_paper"),
         tables=report(

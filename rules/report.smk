@@ -1,8 +1,7 @@
 rule write_report:
     """Write the report, with its slide viewer."""
     input:
-        paper=plan.receipts("write_paper"),
-        changes=plan.changes("write_report"),
+        plan.inputs("write_report", after=["write_paper"]),
     output:
         receipt=plan.receipt("write_report"),
         page=plan.pattern(plan.layout.report / "index.html"),

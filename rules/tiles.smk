@@ -1,8 +1,7 @@
 rule tile_slides:
     """Find the tissue of a shard of slides and lay the tiles."""
     input:
-        drawn=plan.receipts("draw_slides"),
-        changes=plan.changes("tile_slides"),
+        plan.inputs("tile_slides", after=["draw_slides"]),
     output:
         receipt=plan.receipt("tile_slides"),
     log:
@@ -21,8 +20,7 @@ rule tile_slides:
 rule gather_tiles:
     """Fail, naming each slide, if any could not be tiled."""
     input:
-        tiles=plan.receipts("tile_slides"),
-        changes=plan.changes("gather_tiles"),
+        plan.inputs("gather_tiles", after=["tile_slides"]),
     output:
         receipt=plan.receipt("gather_tiles"),
     log:

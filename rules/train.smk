@@ -1,8 +1,7 @@
 rule train_model:
     """Train one candidate. It cannot see the test slides."""
     input:
-        features=plan.receipts("gather_features", part="fit"),
-        changes=plan.changes("train_model"),
+        plan.inputs("train_model", after=["gather_features"], part="fit"),
     output:
         receipt=plan.receipt("train_model"),
     log:
@@ -21,9 +20,7 @@ rule train_model:
 rule score_model:
     """Choose the weight decay on validation loss, and score the test slides with each seed."""
     input:
-        candidates=plan.receipts("train_model"),
-        features=plan.receipts("gather_features"),
-        changes=plan.changes("score_model"),
+        plan.inputs("score_model", after=["train_model", "gather_features"]),
     output:
         receipt=plan.receipt("score_model"),
     log:

@@ -9,6 +9,8 @@ from contenders import Work
 def milrel_epoch(scratch: Path, cores: int, files: list[str], model: str) -> Work:
     from contextlib import ExitStack
 
+    import torch
+
     from milrel.hardware.compute import Compute
     from milrel.hardware.device import open_device
     from milrel.models.base import Task
@@ -18,7 +20,7 @@ def milrel_epoch(scratch: Path, cores: int, files: list[str], model: str) -> Wor
     from milrel.training.trainer import TrainingSet, make_optimiser, train_epoch
 
     paths, order, held = [Path(file) for file in files], range(len(files)), ExitStack()
-    device = held.enter_context(open_device(Compute(cores), gpu_bytes_wanted(paths)))
+    device = held.enter_context(open_device(Compute(cores), gpu_bytes_wanted(paths, torch.bfloat16)))
     network = build_model(find_architecture(model, None), Task(1024, 2), {}).to(device.device)
     data = TrainingSet(Bags(paths, device), [index % 2 for index in order], order, [])
     optimiser = make_optimiser(network, 1e-4, 1e-5)

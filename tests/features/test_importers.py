@@ -104,11 +104,16 @@ def test_stamp_files_in_unknown_units_are_refused(tmp_path, attributes):
 
 def test_milrels_own_files_keep_their_geometry(tmp_path):
     made = Tiles(COORDS, 256, 512, 0.25, (100_000, 200_000), (30, 40))
-    recipe = {"method": {"encoder": {"source": "resnet50", "weights": "ab" * 32}}}
+    recipe = {
+        "method": {
+            "encoder": {"source": "resnet50", "weights": "ab" * 32},
+            "tiles": {"size": 256, "mpp": 0.5},
+        }
+    }
     path = write_features(tmp_path / "a.h5", made, [FEATURES], recipe)
     tiles = tiles_of(path)
     assert vars(tiles) | {"coords": None} == vars(made) | {"coords": None}
-    assert feature_signature(path) == (4, "resnet50 (weights abababababab)")
+    assert feature_signature(path) == (4, "resnet50 (weights abababababab) on 256 px at 0.5 um/px")
     assert_holds_the_bag(path, tiles)
 
 

@@ -110,3 +110,15 @@ def test_it_leaves_its_bag_unchanged_and_has_one_answer(name):
     model.loss(model(bag), 1).backward()
     assert torch.equal(bag, original)
     assert torch.equal(model.eval()(bag).logits, model(bag).logits)
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_bfloat16_trains_the_same_parameters(name):
+    def reached(dtype):
+        model = small_model(name)
+        with Device(torch.device("cpu"), dtype).autocast():
+            loss = model.loss(model(torch.randn(24, WIDTH, dtype=dtype)), 1)
+        loss.backward()
+        return {key for key, parameter in model.named_parameters() if parameter.grad is not None}
+
+    assert reached(torch.bfloat16) == reached(torch.float32)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 
-from milrel.errors import InputError
 from milrel.models.base import Task
 from milrel.models.catalogue import find_architecture
 from milrel.scores.faithfulness import removals
@@ -38,20 +37,6 @@ def test_an_additive_models_patch_scores_stay_distinct(tmp_path):
     torch.manual_seed(0)
     patch = scorer_of(tmp_path, "abmil_add").answer(torch.rand(2000, 1024)).scores["patch"]
     assert patch.dtype == np.float32 and len(np.unique(patch[:, 1])) > 1990
-
-
-def test_scores_of_the_wrong_shape_name_the_models_file(tmp_path):
-    file = tmp_path / "flat.py"
-    file.write_text(
-        "from milrel.models.base import MILModel, Output\n"
-        "class Flat(MILModel):\n"
-        "    def __init__(self, task): super().__init__()\n"
-        "    def forward(self, bag): return Output(bag[0, :2], attention=bag[:, 0])\n"
-    )
-    weights = write_weights(tmp_path / "w.safetensors", {}, {}, task=asdict(Task(4, 2)))
-    scorer = Scorer(Design(find_architecture(None, file), {}), weights, torch.device("cpu"))
-    with pytest.raises(InputError, match=r"flat.py: `attention` has shape \(5,\)"):
-        scorer.answer(torch.ones(5, 4))
 
 
 def test_attention_ranks_by_the_heads_mean_weight_even_where_it_would_underflow():

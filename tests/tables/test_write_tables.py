@@ -215,8 +215,7 @@ def test_encoders_are_ranked_together_and_datasets_apart(tmp_path):
 
     assert list(table(study, "leaderboard", model="abmil")["rank"]) == [1, 2, 1, 2]
     assert across[["dataset", "slides_rated"]].to_numpy().tolist() == [["2016", 9], ["subtypes", 18]]
-    assert max(map(len, text[:-1])) < 120
-    assert text[-1] == f"Leaderboard: {study.layout.table('leaderboard')}"
+    assert max(map(len, text)) < 120
 
 
 def test_a_model_that_avoids_the_region_is_called_worse_than_random(tmp_path):

@@ -6,6 +6,7 @@ import sysconfig
 import venv
 
 import pytest
+
 from support.pipeline import CHECKOUT, feature_study
 
 

@@ -180,7 +180,9 @@ def test_large_inputs_whose_dates_moved_are_read_by_a_job_and_not_by_the_dry_run
     receipts = study.receipt_ids()
     assert "checkpoint verify_inputs" in study.milrel("run", "metrics", "-n")
     study.milrel("run", "metrics")
-    assert study.receipt_ids() == receipts
+    assert {job.split("/")[0] for job, _ in study.receipt_ids().items() - receipts.items()} == {
+        "verify_inputs"
+    }
 
     before = study.stamps()
     replace_keeping_size_and_date(study.path / "features/test1.h5")
@@ -212,3 +214,25 @@ def test_forcerun_recomputes_what_is_current(study):
         "max_pool"
     )
     assert study.rewritten_since(before, "max_pool/seed1/scores.h5")
+
+
+def test_a_truncated_run_file_is_made_again(study):
+    file = study.results / "d/runs/imported/abmil/seed1/predictions.csv"
+    whole = file.read_text()
+    file.write_text(whole[:40])
+    assert study.rerun("metrics") == scored("abmil")
+    assert file.read_text() == whole
+
+
+def test_work_that_is_due_stays_due_when_a_copy_resets_the_dates(study):
+    write_lesion(study.path / "features/test1.xml", width=1024)
+    study.milrel("run", "labels")
+    for receipt in study.results.glob(".milrel/receipts/**/*.json"):
+        os.utime(receipt, (1e9, 1e9))
+    shutil.rmtree(study.path / ".snakemake")
+    assert study.planned("metrics") == BASELINES | rated(*MODELS) | TABLES
+
+
+def test_a_lost_receipt_far_upstream_is_noticed(study):
+    (study.results / ".milrel/receipts/label_tiles/d/test-all.json").unlink()
+    assert study.planned("metrics") == labelled("test") | BASELINES | rated(*MODELS) | TABLES

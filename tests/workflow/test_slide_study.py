@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -193,3 +194,10 @@ def test_predicting_a_test_slide_gives_what_the_run_gave(study):
         "test2.jpg",
     }
     assert read_sheet(study.path / "new/skipped.csv").slide_id.tolist() == ["broken"]
+
+
+def test_predicting_refuses_another_encoders_features_of_the_same_width(study):
+    with h5py.File(study.results / "d/features/tiny/test3.h5", "r+") as file:
+        file.attrs["provenance"] = file.attrs["provenance"].replace('"test_resnet"', '"other"')
+    printed = study.milrel("predict", RUN, "results/d/features/tiny/test3.h5", "--out", "new", succeeds=False)
+    assert "its features come from other" in printed and "takes those of test_resnet" in printed

@@ -5,10 +5,10 @@ import resource
 import subprocess
 
 import pytest
-from support.pipeline import CHECKOUT, StudyFolder, feature_row, feature_study, slide_row
 
 from milrel.storage.runs import RunFolder
 from milrel.storage.sheets import read_sheet
+from support.pipeline import CHECKOUT, StudyFolder, feature_row, feature_study, slide_row
 
 
 def test_the_manuals_example_model_runs_and_editing_it_reruns_only_it(tmp_path):

@@ -5,6 +5,7 @@ import logging
 import shutil
 import tempfile
 import warnings
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -13,6 +14,7 @@ from milrel.errors import InputError
 from milrel.features.encoders.download import gather_files
 from milrel.features.encoders.folder import EncoderFolder
 from milrel.features.encoders.network import EncoderNetwork, load_network
+from milrel.features.encoders.presets import find_preset
 from milrel.features.engines.openvino_cpu import openvino
 from milrel.storage.atomic import PARTIAL_SUFFIX, write_json
 from milrel.storage.provenance import Recipe, provenance
@@ -40,6 +42,7 @@ def fetch_encoder(encoder: EncoderConfig, tile_size: int, target: Path, recipe: 
         description = {
             "source": encoder.source,
             "weights": _weights_digest(network),
+            "preset": asdict(find_preset(encoder.source)),
             "width": width,
             **network.expects._asdict(),
         }

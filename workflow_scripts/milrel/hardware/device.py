@@ -29,7 +29,9 @@ class Device:
         return self.device.type == "cuda"
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+        # A weight that is first cast under no_grad would be cached without its gradient.
+        enabled = self.dtype == torch.bfloat16
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
     def describe(self) -> dict[str, str]:
         name = torch.cuda.get_device_name(self.device) if self.is_gpu else "cpu"
@@ -53,7 +55,8 @@ def open_device(compute: Compute, gpu_bytes: int) -> Iterator[Device]:
         torch.cuda.set_device(claim.gpu.index)
         torch.backends.cudnn.allow_tf32 = False  # float32 must mean float32
         dtype = _dtype(compute, torch.cuda.is_bf16_supported(including_emulation=False))
-        yield Device(torch.device("cuda", claim.gpu.index), dtype, claim.memory_bytes)
+        free_bytes, _ = torch.cuda.mem_get_info()  # other programs hold no claims
+        yield Device(torch.device("cuda", claim.gpu.index), dtype, min(claim.memory_bytes, free_bytes))
     finally:
         torch.cuda.empty_cache()
         claim.release()

@@ -8,8 +8,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import torch
+
 from milrel.errors import InputError
-from milrel.models.base import MILModel, Task
+from milrel.models.base import MILModel, Output, Task
 from milrel.models.catalogue import BUILT_IN_PACKAGE, Architecture
 
 
@@ -25,6 +27,28 @@ def build_model(architecture: Architecture, task: Task, options: dict[str, Any])
             "must extend milrel.models.base.MILModel"
         )
     return model_class(task, **options)
+
+
+def try_model(architecture: Architecture, task: Task, options: dict[str, Any]) -> None:
+    """Refuse an answer of the wrong shape now, and not after hours of training."""
+    n = 11
+    with torch.no_grad():
+        output = build_model(architecture, task, options).eval()(torch.rand(n, task.n_features))
+    if not isinstance(output, Output):
+        raise InputError(f"{architecture.file}: `forward` must return a milrel.models.base.Output")
+    heads = output.attention.shape[1] if output.attention is not None and output.attention.ndim == 2 else 1
+    shapes = {
+        "logits": (task.n_classes,),
+        "attention": (n, heads),
+        "patch": (n, task.n_classes),
+        "selection": (n,),
+    }
+    for name, expected in shapes.items():
+        if (values := getattr(output, name)) is not None and values.shape != expected:
+            raise InputError(
+                f"{architecture.file}: for a bag of {n} patches, "
+                f"`{name}` has shape {tuple(values.shape)}, and must have {expected}"
+            )
 
 
 @cache

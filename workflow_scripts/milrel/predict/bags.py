@@ -31,6 +31,7 @@ def make_bags(
     for slide in slides:
         try:
             if slide.features:
+                run.require_like_features(slide.features)
                 adopt_tiles(slide, imported_tiles(slide, run.features.get("tile_size")), files, recipe)
                 target, tiles = files.features(IMPORTED, slide.id), read_tiles(files.tiles(slide.id))
                 bags[slide] = write_features(target, tiles, read_foreign_features(slide.features), recipe)

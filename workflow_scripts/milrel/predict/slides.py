@@ -53,9 +53,7 @@ def predict_slides(
             rows.append(prediction_row(slide, run.classes, answer.probabilities))
             yield slide.id, read_tiles(file), answer.scores
 
-    with open_device(
-        replace(compute, precision="fp32"), gpu_bytes_wanted([*bags.values()], resident=False)
-    ) as device:
+    with open_device(replace(compute, precision="fp32"), gpu_bytes_wanted([*bags.values()])) as device:
         scorers = [Scorer(run.design, weights, device.device) for weights in run.weights]
         write_scores(result.scores, scored(scorers, device.device), {"run": str(run_folder)})
     predictions = pd.DataFrame(rows, columns=None if rows else ["slide_id", "label", "predicted"])

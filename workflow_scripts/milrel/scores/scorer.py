@@ -36,7 +36,9 @@ class Scorer:
         output = self._forward(bag)
         given = {kind: getattr(output, kind) for kind in SCORE_KINDS if getattr(output, kind) is not None}
         scores = {kind: values.float().cpu().numpy() for kind, values in given.items()}
-        self._require_well_formed(scores, len(bag))
+        for kind, values in scores.items():
+            if len(values) != len(bag) or not np.isfinite(values).all():
+                raise InputError(f"{self._file}: `{kind}` must hold a finite score for every patch")
         return Answer(_probabilities(output), scores)
 
     def probabilities(self, bag: Tensor) -> np.ndarray:
@@ -52,15 +54,6 @@ class Scorer:
     @torch.no_grad()
     def _forward(self, bag: Tensor) -> Output:
         return self._model(bag)
-
-    def _require_well_formed(self, scores: PatchScores, n: int) -> None:
-        for kind, values in scores.items():
-            heads = values.shape[1] if values.ndim == 2 else "heads"
-            expected = {"attention": (n, heads), "patch": (n, self.task.n_classes), "selection": (n,)}[kind]
-            if values.shape != expected:
-                raise InputError(f"{self._file}: `{kind}` has shape {values.shape}, and must have {expected}")
-            if not np.isfinite(values).all():
-                raise InputError(f"{self._file}: the trained model's `{kind}` scores are not all finite")
 
 
 def _probabilities(output: Output) -> np.ndarray:

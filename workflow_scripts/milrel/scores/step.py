@@ -61,9 +61,7 @@ def score_run(
 
     run.summary.unlink(missing_ok=True)  # it is written last, and vouches for the rest
     with (
-        open_device(
-            replace(compute, precision="fp32"), gpu_bytes_wanted([*features.values()], False)
-        ) as device,
+        open_device(replace(compute, precision="fp32"), gpu_bytes_wanted([*features.values()])) as device,
         progress_bar(f"Scoring {dataset}/{encoder}/{model}/seed{seed}", len(features), "slide") as progress,
     ):
         scorers = [Scorer(design, winner.weights(study), device.device) for winner in winners]
@@ -79,6 +77,7 @@ def score_run(
         "folds": _keep_trainings(study, winners, run),
         "features": read_provenance(next(iter(features.values())))["recipe"]["method"],
     }
+    summary["files"] = run.sizes()
     write_json(run.summary, provenance(recipe, **summary))
 
 

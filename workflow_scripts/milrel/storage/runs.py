@@ -53,11 +53,16 @@ class RunFolder:
 
     @property
     def summary(self) -> Path:
-        """Provenance, with `architecture`, `options`, `parameters`, `macs`, and `folds`.
+        """Provenance, with `architecture`, `options`, `parameters`, `macs`, `files` and `folds`.
 
         Each of `folds` holds `fold`, `weight_decay`, `best_epoch` and `val_loss`.
         """
         return self.path / "run.json"
+
+    def sizes(self) -> dict[str, int]:
+        """Of the files that the summary vouches for."""
+        files = [*self.path.glob("weights*.safetensors"), self.curve, self.predictions]
+        return {file.name: file.stat().st_size for file in [*files, self.scores, self.faithfulness]}
 
     def read_summary(self) -> dict[str, Any]:
         summary = json.loads(self.summary.read_bytes())

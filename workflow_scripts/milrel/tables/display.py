@@ -17,15 +17,14 @@ _GAP = "-"
 
 
 def format_leaderboard(layout: Layout) -> str:
-    """Each dataset's ranking under the corrected protocol, and where the full table is."""
-    path = layout.table("leaderboard")
-    board = with_empty_text(read_sheet(path), "score", "note")
+    """Each dataset's ranking under the corrected protocol."""
+    board = with_empty_text(read_sheet(layout.table("leaderboard")), "score", "note")
     sections = [_section(str(dataset), rows) for dataset, rows in board.groupby("dataset", sort=False)]
     legend = (
         "Chance is 0.5 for auroc, and 0 for gain (auprc_gain), ami, faith (faithfulness) and stab "
         f"(stability). `{FLOOR}` is the floor; `{YARDSTICK}` is a linear classifier trained on patch labels."
     )
-    return "\n\n".join([*sections, f"{_wrap(legend)}\nLeaderboard: {path}"])
+    return "\n\n".join([*sections, _wrap(legend)])
 
 
 def tie_sentence(rows: pd.DataFrame) -> str:

@@ -16,10 +16,11 @@ _ACTIVATIONS_PER_BAG = 8  # a step's activations and gradients, in sizes of its 
 _GPU_BASE_BYTES = 2**30  # the CUDA context, the model and the optimiser
 
 
-def gpu_bytes_wanted(files: Sequence[Path], resident: bool = True) -> int:
-    """GPU memory for a step on the largest bag and, if `resident`, for keeping every bag there."""
+def gpu_bytes_wanted(files: Sequence[Path], resident: torch.dtype | None = None) -> int:
+    """GPU memory for a step on the largest bag, and for keeping every bag there as `resident`."""
     sizes = [file.stat().st_size for file in files]
-    return _GPU_BASE_BYTES + _ACTIVATIONS_PER_BAG * max(sizes, default=0) + resident * sum(sizes)
+    kept = sum(sizes) * resident.itemsize // 4 if resident else 0
+    return _GPU_BASE_BYTES + _ACTIVATIONS_PER_BAG * max(sizes, default=0) + kept
 
 
 class Bags:
@@ -28,11 +29,7 @@ class Bags:
     def __init__(self, files: Sequence[Path], device: Device) -> None:
         self._files, self._device = files, device
         self._resident: dict[int, Tensor] = {}
-        room = (
-            device.gpu_bytes - gpu_bytes_wanted(files, resident=False)
-            if device.is_gpu
-            else _CPU_RESIDENT_BYTES
-        )
+        room = device.gpu_bytes - gpu_bytes_wanted(files) if device.is_gpu else _CPU_RESIDENT_BYTES
         for index, file in enumerate(files):
             room -= file.stat().st_size * device.dtype.itemsize // 4
             if room < 0:

@@ -3,10 +3,12 @@
 from dataclasses import asdict
 from pathlib import Path
 
+import torch
+
 from milrel.hardware.compute import Compute
 from milrel.hardware.device import open_device
 from milrel.models.base import Task
-from milrel.models.build import build_model
+from milrel.models.build import build_model, try_model
 from milrel.progress import progress_bar
 from milrel.storage.features import feature_width
 from milrel.storage.provenance import Recipe
@@ -24,8 +26,10 @@ def train_candidate(study: Study, candidate: Candidate, compute: Compute, recipe
     files = [study.layout.dataset(cohort.name).features(candidate.encoder, slide.id) for slide in slides]
     task = Task(feature_width(files[0]), len(cohort.settings.classes), cohort.settings.negative_class is None)
     architecture, options = candidate.design(study)
+    try_model(architecture, task, options)
+    resident = torch.bfloat16 if compute.precision == "auto" else torch.float32
     with (
-        open_device(compute, gpu_bytes_wanted(files)) as device,
+        open_device(compute, gpu_bytes_wanted(files, resident)) as device,
         progress_bar(str(candidate), settings.epochs * len(fold.train), "bag") as progress,
     ):
         labels = [cohort.class_index(slide) for slide in slides]

@@ -5,7 +5,7 @@ Comments, docstrings and layout do not count, and neither does the version of Py
 
 import ast
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,12 +17,21 @@ PACKAGE = Path(__file__).resolve().parents[1]
 # These carry values without deciding them, so changing one must not redo days of work.
 _PLUMBING = (
     *("errors", "hardware", "progress", "storage", "study", "study_files", "workflow"),
-    *("models/catalogue", "training/candidates"),
+    *("features/encoders/presets", "models/catalogue", "training/candidates"),
 )
 
 
 @cache
 def code_digest(*files: Path) -> str:
+    return digest(sorted(_read_module(file)[0] for file in _reached(files)))
+
+
+def users_code_digest(file: Path) -> str:
+    """Leaves out milrel's own code, so that it outlasts an upgrade."""
+    return digest(sorted(_read_module(f)[0] for f in _reached([file]) if not f.is_relative_to(PACKAGE)))
+
+
+def _reached(files: Iterable[Path]) -> set[Path]:
     reached: set[Path] = set()
     pending = list(files)
     while pending:
@@ -30,12 +39,7 @@ def code_digest(*files: Path) -> str:
         if file not in reached:
             reached.add(file)
             pending += _read_module(file)[1]
-    return digest(sorted(_read_module(file)[0] for file in reached))
-
-
-def file_digest(file: Path) -> str:
-    """Of one file, without what it imports."""
-    return _read_module(file)[0]
+    return reached
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,14 @@ from milrel.storage.provenance import Recipe
 from milrel.study.cohort import Cohort
 from milrel.workflow.contents import Contents
 from milrel.workflow.jobs import Job, Jobs
-from milrel.workflow.receipts import read_receipt
+from milrel.workflow.receipts import Receipt, read_receipt
 from milrel.workflow.snapshot import Snapshot
 
 
 class Context:
     def __init__(self, snapshot: Snapshot, job: Job, threads: int) -> None:
         self.study, self.layout, self.job = snapshot.study, snapshot.study.layout, job
-        self.jobs = Jobs(self.study)
+        self.jobs = Jobs(self.study, snapshot.needs)
         self.compute = Compute(threads, self.study.config.device, self.study.config.precision)
         self.failures: dict[str, str] = {}  # by slide id
         self.identified: dict[Path, str] = {}
@@ -44,11 +45,15 @@ class Context:
             return False
         try:
             return read(files[-1])["recipe"] == json.loads(json.dumps(recipe))
-        except OSError:  # damaged since it was written
+        except (OSError, ValueError):  # damaged since it was written
             return False
 
-    def failures_of(self, *rules: str) -> dict[str, str]:
-        """The slides that could not be done by those jobs of `rules` that come before this one."""
-        jobs = (job for rule in rules for job in self.jobs.select(rule, self.job.wildcards))
-        receipts = (read_receipt(self.jobs.receipt(job)) for job in jobs)
-        return {slide: why for receipt in receipts if receipt for slide, why in receipt.failures.items()}
+    @cached_property
+    def earlier(self) -> dict[str, Receipt]:
+        """The receipts of the jobs that this one waited for, by their names."""
+        receipts = {job.name: read_receipt(self.jobs.receipt(job)) for job in self.jobs.before(self.job)}
+        return {name: receipt for name, receipt in receipts.items() if receipt}
+
+    @property
+    def earlier_failures(self) -> dict[str, str]:
+        return {slide: why for receipt in self.earlier.values() for slide, why in receipt.failures.items()}

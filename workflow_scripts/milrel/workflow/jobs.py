@@ -58,14 +58,22 @@ class Job(NamedTuple):
         return self.wildcards[wildcard]
 
 
+class Needs(NamedTuple):
+    """What a rule's jobs wait for."""
+
+    rules: tuple[str, ...]
+    fixed: dict[str, str]  # wildcards that those jobs must have
+
+
 def candidate_of(job: Job) -> Candidate:
     dataset, encoder, model, seed, weight_decay, fold = job.values
     return Candidate(dataset, encoder, model, int(seed), float(weight_decay), int(fold))
 
 
 class Jobs:
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, needs: dict[str, Needs]) -> None:
         self.study = study
+        self.needs = needs  # by rule, as the rules' `input` declares them
 
     @cached_property
     def shards(self) -> dict[str, dict[str, tuple[Slide, ...]]]:
@@ -77,6 +85,10 @@ class Jobs:
 
     def receipt(self, job: Job) -> Path:
         return self.study.layout.root / RECEIPTS / f"{job.name}.json"
+
+    def before(self, job: Job) -> list[Job]:
+        rules, fixed = self.needs.get(job.rule, Needs((), {}))
+        return [each for rule in rules for each in self.select(rule, job.wildcards | fixed)]
 
     def select(self, rule: str, where: Mapping[str, str] | None = None) -> list[Job]:
         """The rule's jobs that agree with `where` on the wildcards that they have."""

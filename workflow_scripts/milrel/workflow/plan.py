@@ -5,7 +5,7 @@ import os
 import shlex
 import sys
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,7 @@ from milrel.study.load import load_study
 from milrel.study.splits import require_trainable, save_splits
 from milrel.workflow.digest import digest
 from milrel.workflow.invocation import Invocation
-from milrel.workflow.jobs import WILDCARDS, Job, Jobs
+from milrel.workflow.jobs import WILDCARDS, Job, Jobs, Needs
 from milrel.workflow.recovery import clear_dead_snakemake_locks, remove_partial_files, take_lock
 from milrel.workflow.snapshot import Snapshot, read_snapshot
 from milrel.workflow.staleness import Staleness
@@ -49,7 +49,7 @@ class Plan:
         else:
             self.study = load_study(invocation.config_file, invocation.overrides)
         self.layout = self.study.layout
-        self._jobs = Jobs(self.study)
+        self._jobs = Jobs(self.study, needs={})
         self._staleness = Staleness(self._jobs)
         self._changed = self.layout.state / "changed"
         self.files_in_doubt: dict[Path, int] = {}
@@ -65,7 +65,7 @@ class Plan:
         if self._invocation.is_main and not self._invocation.targets <= _UNTRAINED_TARGETS:
             with _exit_on_mistake():
                 require_trainable(self.study)
-        return Snapshot(study=self.study, forced=self._forced())
+        return Snapshot(study=self.study, needs=self._jobs.needs, forced=self._forced())
 
     def pattern(self, path: Path) -> str:
         """`path` as a rule may name it: braces in the user's folder names are not wildcards."""
@@ -77,26 +77,23 @@ class Plan:
     def log(self, rule: str) -> str:
         return f"{self.pattern(self.layout.logs)}/{_name_pattern(rule)}.log"
 
-    def receipts(self, *rules: str, **fixed: str) -> InputFunction:
-        """The jobs of `rules` that share the asking job's wildcards, or the `fixed` ones."""
+    def receipts(self, rule: str) -> list[str]:
+        return [_as_named(self._jobs.receipt(job)) for job in self._jobs.select(rule)]
 
-        def paths(wildcards: Mapping[str, str]) -> list[str]:
-            where = dict(wildcards.items()) | fixed
-            return [
-                _as_named(self._jobs.receipt(job)) for rule in rules for job in self._jobs.select(rule, where)
-            ]
+    def inputs(self, rule: str, after: Sequence[str] = (), **fixed: str) -> InputFunction:
+        """The receipts of those jobs of `after` that share the job's wildcards, or the `fixed` ones.
 
-        return paths
-
-    def changes(self, rule: str) -> InputFunction:
-        """A file newer than any receipt, for a stale job. Snakemake then redoes what follows."""
+        A stale job also gets a file that is newer than any receipt, so Snakemake redoes it and what follows.
+        """
+        self._jobs.needs[rule] = Needs(tuple(after), fixed)
 
         def paths(wildcards: Mapping[str, str]) -> list[str]:
             job = Job.of(rule, dict(wildcards.items()))
-            is_forced = self._snapshot.is_forced(job)
-            if not self._invocation.is_main or not self._changed.exists():
-                return []
-            return [_as_named(self._changed)] if is_forced or self._staleness.is_stale(job) else []
+            files = [self._jobs.receipt(each) for each in self._jobs.before(job)]
+            is_forced, has_history = self._snapshot.is_forced(job), self._changed.exists()
+            if self._invocation.is_main and has_history and (is_forced or self._staleness.is_stale(job)):
+                files.append(self._changed)
+            return [_as_named(file) for file in files]
 
         return paths
 

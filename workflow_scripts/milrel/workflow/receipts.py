@@ -15,10 +15,11 @@ from milrel.storage.atomic import write_json
 @dataclass(frozen=True)
 class Receipt:
     key: str  # the digest of the job's recipe
+    after: dict[str, str]  # the id of the receipt of each job that it waited for
     sources: dict[str, str]  # the content id of each of the user's files that it read
     files: dict[str, int]  # the size of each file that it made, by its path under the results folder
     failures: dict[str, str]  # why a slide could not be done, by its id
-    # Snakemake passes over a newer input whose content is the same.
+    # Tells later jobs that this one ran again. Dates cannot, since copying a study resets them.
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def write(self, path: Path) -> None:

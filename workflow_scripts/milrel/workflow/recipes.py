@@ -3,17 +3,19 @@
 No recipe holds a folder's name, so a study can be moved.
 """
 
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from milrel.features.encoders.presets import find_preset
 from milrel.storage.provenance import Recipe
 from milrel.study.cohort import Cohort, Slide, Study
 from milrel.study.config import EncoderConfig
 from milrel.training.candidates import Candidate, Design, model_design
-from milrel.workflow.code_digest import PACKAGE, asset_digest, code_digest, file_digest
+from milrel.workflow.code_digest import PACKAGE, asset_digest, code_digest, users_code_digest
 from milrel.workflow.jobs import Job, Jobs, candidate_of
-from milrel.workflow.shards import part_of
+from milrel.workflow.shards import part_for
 
 
 def recipe(jobs: Jobs, job: Job) -> Recipe:
@@ -22,13 +24,17 @@ def recipe(jobs: Jobs, job: Job) -> Recipe:
         return {}
     if job.rule == "fetch_encoder":
         source = encoder_config(study, job.get("encoder")).source
-        return {"source": source, "tile_size": study.config.tiles.size, "code": _code("features/fetch")}
+        settings = {"preset": asdict(find_preset(source)), "tile_size": study.config.tiles.size}
+        return {"source": source, **settings, "code": _code("features/fetch")}
     if job.rule in ("write_tables", "write_paper", "write_report"):
         return _summary_recipe(study, job.rule.removeprefix("write_"))
     cohort = study.cohorts[job.get("dataset")]
     match job.rule:
-        case "gather_tiles" | "gather_features" | "gather_labels":
-            return {"shards": [name for name in jobs.shards[cohort.name] if part_of(name) == job.get("part")]}
+        case "gather_tiles" | "gather_labels":
+            return {}
+        case "gather_features":  # it looks for copies of one slide in two splits
+            own = (slide for slide in cohort.slides if part_for(slide) == job.get("part"))
+            return {slide.id: [slide.split, slide.fold] for slide in own}
         case "train_model":
             return training_recipe(study, candidate_of(job))
         case "score_model":
@@ -112,7 +118,7 @@ def _model_recipe(cohort: Cohort, design: Design, *modules: str) -> Recipe:
     return {
         "architecture": design.architecture.name,
         "options": design.options,
-        "own_code": file_digest(design.architecture.file),
+        "own_code": users_code_digest(design.architecture.file),
         "model_code": code_digest(design.architecture.file),
         "code": _code(*modules),
         "classes": cohort.settings.classes,

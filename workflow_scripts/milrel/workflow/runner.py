@@ -53,6 +53,7 @@ def run_job(context: Context) -> None:
     jobs, job = context.jobs, context.job
     # Before the work, so that an input or code that changes meanwhile makes the receipt stale.
     key = digest(recipe(jobs, job))
+    after = {name: receipt.id for name, receipt in context.earlier.items()}
     files = STEPS[job.rule](context)
     read = {
         name: context.identified[path]
@@ -60,7 +61,7 @@ def run_job(context: Context) -> None:
         if path in context.identified
     }
     sizes = {str(file.relative_to(context.layout.root)): file.stat().st_size for file in files}
-    Receipt(key, read, sizes, context.failures).write(jobs.receipt(job))
+    Receipt(key, after, read, sizes, context.failures).write(jobs.receipt(job))
 
 
 def _stop(context: Context, message: str) -> None:

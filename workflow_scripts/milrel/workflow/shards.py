@@ -16,11 +16,13 @@ def shard_cohort(cohort: Cohort, most: int) -> dict[str, tuple[Slide, ...]]:
     """
     shards: dict[str, tuple[Slide, ...]] = {}
     for part in (FIT, TEST):
-        slides = [
-            (_bits(slide.id), slide) for slide in cohort.slides if (slide.split == "test") == (part == TEST)
-        ]
+        slides = [(_bits(slide.id), slide) for slide in cohort.slides if part_for(slide) == part]
         shards |= {f"{part}-{prefix or 'all'}": members for prefix, members in _split(slides, "", most)}
     return shards
+
+
+def part_for(slide: Slide) -> str:
+    return TEST if slide.split == "test" else FIT
 
 
 def part_of(shard: str) -> str:

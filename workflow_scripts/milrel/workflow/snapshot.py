@@ -6,11 +6,12 @@ from pydantic import BaseModel
 
 from milrel.storage.atomic import write_text
 from milrel.study.cohort import Study
-from milrel.workflow.jobs import Job
+from milrel.workflow.jobs import Job, Needs
 
 
 class Snapshot(BaseModel):
     study: Study
+    needs: dict[str, Needs]
     forced: frozenset[str] = frozenset()  # rules and single jobs that must recompute, even what is current
 
     def is_forced(self, job: Job) -> bool:

@@ -1,5 +1,6 @@
 """Which finished jobs no longer match the study."""
 
+from functools import cache
 from pathlib import Path
 
 from milrel.workflow.contents import Contents, recorded_size, size_of
@@ -13,14 +14,17 @@ class Staleness:
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
         self.contents = Contents(jobs.study.layout.state / "contents")
+        self._receipt = cache(lambda job: read_receipt(jobs.receipt(job)))
 
     def is_stale(self, job: Job) -> bool:
         """False for a job without a receipt, since Snakemake runs that one anyway."""
-        receipt = read_receipt(self._jobs.receipt(job))
+        receipt = self._receipt(job)
         if receipt is None:
             return False
+        earlier = {each.name: self._receipt(each) for each in self._jobs.before(job)}
         return (
             bool(receipt.failures)
+            or receipt.after != {name: each and each.id for name, each in earlier.items()}
             or receipt.key != digest(recipe(self._jobs, job))
             or receipt.sources
             != {name: self.contents.recall(path) for name, path in sources(self._jobs, job).items()}
@@ -32,7 +36,7 @@ class Staleness:
         doubted = {}
         for rule in ("tile_slides", "label_tiles", "fetch_encoder"):
             for job in self._jobs.select(rule):
-                receipt = read_receipt(self._jobs.receipt(job))
+                receipt = self._receipt(job)
                 for name, path in sources(self._jobs, job).items() if receipt else ():
                     assert receipt is not None
                     if name in receipt.sources and path.exists() and self.contents.recall(path) is None:

@@ -34,6 +34,8 @@ class OpenVinoEngine:
             "device": "cpu",
             "precision": "bfloat16" if bfloat16 else "float32",
         }
+        # OpenVINO's bindings can deadlock if two threads make a process's first call together.
+        self.encode(list(np.zeros(list(self._model.input().shape), np.uint8)))
 
     def encode(self, tiles: list[np.ndarray]) -> np.ndarray:
         if not hasattr(self._local, "request"):

@@ -1,8 +1,10 @@
 """milrel's own feature files, from another study."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import h5py
 
@@ -17,8 +19,15 @@ def recognises(file: h5py.File) -> bool:
 
 
 def encoder(file: h5py.File) -> str | None:
-    card = json.loads(file.attrs["provenance"])["recipe"].get("method", {}).get("encoder")
-    return f"{card['source']} (weights {card['weights'][:12]})" if card else None
+    return encoder_of(json.loads(file.attrs["provenance"])["recipe"].get("method", {}))
+
+
+def encoder_of(method: Mapping[str, Any]) -> str | None:
+    """What made the features whose recipe holds `method`, whether milrel encoded or imported them."""
+    if "encoder" not in method:
+        return method.get("made_by")
+    card, tiles = method["encoder"], method["tiles"]
+    return f"{card['source']} (weights {card['weights'][:12]}) on {tiles['size']} px at {tiles['mpp']} um/px"
 
 
 def tiles(file: h5py.File, tile_size: int | None, mpp: float | None) -> Tiles:

@@ -8,28 +8,28 @@ from milrel.workflow.context import Context
 
 
 def gather_tiles(context: Context) -> list[Path]:
-    _require_every_slide(context, "tile_slides")
+    _require_every_slide(context)
     return []
 
 
 def gather_labels(context: Context) -> list[Path]:
     from milrel.labels.region import require_one_class
 
-    _require_every_slide(context, "label_tiles")
+    _require_every_slide(context)
     require_one_class(context.cohort)
     return []
 
 
 def gather_features(context: Context) -> list[Path]:
-    _require_every_slide(context, "encode_tiles", "import_features")
+    _require_every_slide(context)
     if context.cohort.is_imported:
         _require_one_encoder(context)
     _require_no_copy_across_splits(context)
     return []
 
 
-def _require_every_slide(context: Context, *rules: str) -> None:
-    if failures := context.failures_of(*rules):
+def _require_every_slide(context: Context) -> None:
+    if failures := context.earlier_failures:
         lines = [f"slide {slide} of {context.cohort.name}: {why}" for slide, why in sorted(failures.items())]
         advice = "Mend these slides, or give a reason in the manifest's `exclude` column, and run again."
         raise InputError("\n".join([*lines, advice]))

@@ -54,7 +54,8 @@ def score_model(context: Context) -> list[Path]:
         outputs = [*(run.weights(each.fold) for each in own), run.curve, run.predictions, run.faithfulness]
         outputs += [run.scores, run.summary]
         recipe = shared | {"weights": [records[candidate]["id"] for candidate in own]}
-        if not context.can_keep(outputs, recipe, lambda summary: json.loads(summary.read_bytes())):
+        is_current = context.can_keep(outputs, recipe, lambda summary: json.loads(summary.read_bytes()))
+        if not is_current or run.read_summary()["files"] != run.sizes():
             score_run(study, model, own, context.compute, recipe)
         files += outputs
     return files

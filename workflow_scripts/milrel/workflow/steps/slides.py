@@ -79,7 +79,7 @@ def encode_tiles(context: Context) -> list[Path]:
 
 
 def import_features(context: Context) -> list[Path]:
-    from milrel.features.importers import read_foreign_features
+    from milrel.features.importers import feature_signature, read_foreign_features
     from milrel.storage.features import write_features
     from milrel.storage.tiles import read_tiles
 
@@ -87,7 +87,7 @@ def import_features(context: Context) -> list[Path]:
         assert slide.features is not None
         tiles = read_tiles(context.files.tiles(slide.id))
         recipe = {
-            "method": _method(context, slide),
+            "method": _method(context, slide) | {"made_by": feature_signature(slide.features).encoder},
             "features": context.content_id(slide.features),
             "tiles": _tiles_digest(tiles),
         }
@@ -143,7 +143,7 @@ def _attempt(context: Context, work: Callable[[Slide], list[Path]], slide: Slide
 
 
 def _tiled_slides(context: Context) -> list[Slide]:
-    context.failures |= context.failures_of("tile_slides")
+    context.failures |= context.earlier_failures
     return [slide for slide in context.jobs.slides(context.job) if slide.id not in context.failures]
 
 
