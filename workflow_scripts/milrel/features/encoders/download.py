@@ -62,7 +62,7 @@ def _download(repository: str, patterns: list[str]) -> Path:
     except (OSError, ValueError) as error:
         raise InputError(
             f"{repository} could not be downloaded from Hugging Face ({str(error).strip().splitlines()[0]}). "
-            "Check the name and the connection, or give the encoder a local copy of that repository as `weights`"
+            "Check the name and the connection, or give a local copy of that repository as `weights`"
         ) from None
 
 
