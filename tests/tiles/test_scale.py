@@ -10,7 +10,7 @@ from support.slides import glass, save_slide, write_huge_slide
 @pytest.fixture
 def inspect(tmp_path):
     def run(in_file, in_manifest=None, **settings):
-        path = save_slide(tmp_path / "s.tif", glass(64, 32), in_file)
+        path = save_slide(tmp_path / "s.tif", glass(1100, 1024), in_file)
         return inspect_slide(path, in_manifest, TileConfig(**settings))
 
     return run
@@ -25,7 +25,7 @@ def inspect(tmp_path):
 )
 def test_the_scale_decides_the_tile_side(inspect, mpp, side):
     geometry = inspect(mpp)
-    assert (geometry.patch_size_level0, geometry.size) == (side, (64, 32))
+    assert (geometry.patch_size_level0, geometry.size) == (side, (1100, 1024))
     assert geometry.mpp == pytest.approx(mpp)
 
 
@@ -55,7 +55,7 @@ def test_an_unusable_scale_names_the_slide_and_the_column(inspect, in_file, in_m
 
 
 def test_pixels_must_be_about_square(tmp_path):
-    nearly = write_slide(tmp_path / "nearly.tif", glass(64, 64), (0.25, 0.2505))
+    nearly = write_slide(tmp_path / "nearly.tif", glass(512, 512), (0.25, 0.2505))
     assert inspect_slide(nearly, None, TileConfig()).patch_size_level0 == 512
     with pytest.raises(InputError, match=r"not square \(0.25 x 0.5 um\)"):
         inspect_slide(write_slide(tmp_path / "tall.tif", glass(64, 64), (0.25, 0.5)), None, TileConfig())

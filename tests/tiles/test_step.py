@@ -10,6 +10,7 @@ from milrel.storage.images import read_image
 from milrel.storage.tiles import Tiles, read_tiles
 from milrel.study.cohort import Slide
 from milrel.study.config import TileConfig
+from milrel.tiles.overview import read_whole_slide
 from milrel.tiles.reader import TileReader
 from milrel.tiles.step import adopt_tiles, tile_slide
 from support.slides import (
@@ -149,7 +150,7 @@ def test_imported_tiles_of_another_slide_are_refused(image, files, tiles):
         ("boxes.tiff", "353 um/px.*`mpp` column"),
         ("camelyon-overview.dcm", "at 29 um/px it is too coarse"),
         ("unopenable.tiff", "Unsupported TIFF compression"),
-        ("unreadable.svs", "cannot be read at x=0, y=0.*Bogus marker length"),
+        ("unreadable.svs", "at 16 x 16 px it is smaller than one tile"),
     ],
 )
 def test_real_slides_that_are_refused(shared, tile, name, cause):
@@ -170,3 +171,8 @@ def test_real_slides_keep_their_stained_tiles_and_no_empty_ones(shared, tile, na
     assert len(found) > 30
     assert {corner for corner in grid if stained[corner] >= 0.3} <= found
     assert min(stained[corner] for corner in found) > 0.08
+
+
+def test_a_real_corrupt_jpeg_is_named_with_its_position(shared):
+    with pytest.raises(InputError, match=r"unreadable\.svs: cannot be read at x=0, y=0.*Bogus marker length"):
+        read_whole_slide(shared / "data/slides/unreadable.svs")

@@ -45,8 +45,8 @@ def open_device(compute: Compute, gpu_bytes: int) -> Iterator[Device]:
     if compute.device == "cuda" and not torch.cuda.is_available():
         raise InputError("the config says `device: cuda`, but PyTorch finds no usable GPU on this machine")
     if compute.device == "cpu" or not torch.cuda.is_available():
-        _tune_cpu()
-        yield Device(torch.device("cpu"), _dtype(compute, _cpu_has_bfloat16()))
+        with _tuned_cpu():
+            yield Device(torch.device("cpu"), _dtype(compute, _cpu_has_bfloat16()))
         return
     properties = [torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())]
     gpus = [Gpu(index, str(gpu.uuid), gpu.total_memory) for index, gpu in enumerate(properties)]
@@ -71,11 +71,16 @@ def _cpu_has_bfloat16() -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
-def _tune_cpu() -> None:
-    # Attention weights near zero become subnormal numbers, on which many CPUs crawl.
-    torch.set_flush_denormal(True)
+@contextmanager
+def _tuned_cpu() -> Iterator[None]:
     if platform.libc_ver()[0] == "glibc":
         # By default each wide activation is mapped afresh, and faulted in page by page, at every step.
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+    # Attention weights near zero become subnormal numbers, on which many CPUs crawl.
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)

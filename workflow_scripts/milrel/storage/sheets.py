@@ -47,5 +47,5 @@ def read_sheet(path: Path) -> pd.DataFrame:
         na_values=[""],
     )
     for column in table.select_dtypes(include=["object", "string"]):
-        table[column] = table[column].map(_as_typed)
+        table[column] = table[column].map(_as_typed).astype(table[column].dtype)
     return table
