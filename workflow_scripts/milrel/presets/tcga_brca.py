@@ -22,8 +22,8 @@ _GAPS = ("", "'--", "--", "not reported")
 _SETTINGS = """\
 # The paper's split is not published. This one is milrel's own, by patient, and is kept in
 # tcga_brca.splits.json from the first run.
-# Nor are the paper's tumour annotations. Until you fill in the manifest's `annotation` column,
-# models are rated on classification alone.
+# Nor are the paper's tumour annotations. Only slides with a file in the manifest's `annotation`
+# column are rated for reliability.
 classes: [IDC, ILC]
 """
 
