@@ -33,6 +33,7 @@ def main() -> None:
     # Steps run their own threads, one slide or tile each. OpenCV would add a pool the size of the machine.
     os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
     log.setLevel(logging.INFO)
+    logging.raiseExceptions = False  # a full disk stops the log file too
     log.handlers = [logging.StreamHandler(), logging.FileHandler(arguments.log, "w", encoding="utf-8")]
 
     snapshot = read_snapshot(arguments.snapshot)
@@ -43,8 +44,9 @@ def main() -> None:
         run_job(context)
     except InputError as error:
         _stop(context, str(error))
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+    except Exception as error:
+        # By its text, since safetensors and HDF5 raise errors of their own.
+        if not any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
             raise
         _stop(context, f"{context.layout.root}: the disk is full. Make room, and the same command carries on")
 
