@@ -13,7 +13,7 @@ rule write_paper:
             category="Paper",
         ),
         anova=report(f"{PAPER_FOLDER}/anova.csv", caption="captions/anova.rst", category="Paper"),
-        bars=report(f"{PAPER_FOLDER}/fig8.png", caption="captions/bars.rst", category="Paper"),
+        bars=report(plan.bar_figures, caption="captions/bars.rst", category="Paper"),
     log:
         plan.log("write_paper"),
     conda:

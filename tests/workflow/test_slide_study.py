@@ -9,11 +9,12 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 from milrel.storage.runs import read_scores
 from milrel.storage.sheets import read_sheet
 from milrel.storage.tiles import read_tiles
-from support.pipeline import draw_real_slide, slide_row, slide_study
+from support.pipeline import draw_real_slide, feature_study, slide_row, slide_study
 from support.slides import corrupt_tile
 
 pytestmark = pytest.mark.xdist_group("slide study")
@@ -201,3 +202,21 @@ def test_predicting_refuses_another_encoders_features_of_the_same_width(study):
         file.attrs["provenance"] = file.attrs["provenance"].replace('"test_resnet"', '"other"')
     printed = study.milrel("predict", RUN, "results/d/features/tiny/test3.h5", "--out", "new", succeeds=False)
     assert "its features come from other" in printed and "takes those of test_resnet" in printed
+
+
+def test_a_second_encoder_and_a_dataset_of_imported_features_join_every_summary(study):
+    imported = feature_study(study.path / "elsewhere")
+    config = yaml.safe_load((study.path / "config.yaml").read_text())
+    dataset = {"manifest": str(imported.path / "slides.csv"), "classes": ["normal", "tumor"]}
+    study.configure(
+        datasets=config["datasets"] | {"e": dataset | {"negative_class": "normal"}},
+        encoders=[*config["encoders"], config["encoders"][0] | {"name": "second"}],
+    )
+    assert not {job for job in study.rerun("all") if "/tiny/" in job}
+    board = read_sheet(study.results / "tables/leaderboard.csv")
+    assert set(zip(board.dataset, board.encoder, strict=True)) == {
+        ("d", "tiny"),
+        ("d", "second"),
+        ("e", "imported"),
+    }
+    assert len(list(study.results.glob("paper/fig8*.png"))) == 3

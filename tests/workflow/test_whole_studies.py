@@ -77,7 +77,9 @@ def test_one_slide_of_one_class_can_be_tiled_and_labelled_but_not_trained_on(tmp
     regions = {"include": ["tumor"], "exclude": ["exclusion"]}
     study.configure(datasets={"d": {"manifest": "slides.csv", "classes": ["tumor"], "regions": regions}})
     printed = study.milrel("run", succeeds=False)
-    assert "needs two or more classes" in printed and "Traceback" not in printed and not study.results.exists()
+    assert (
+        "needs two or more classes" in printed and "Traceback" not in printed and not study.results.exists()
+    )
     study.milrel("run", "tiles", "labels")
     assert (study.results / "d/labels/only.h5").exists() and not (study.results / "encoders").exists()
     assert {job.split("/")[0] for job in study.planned("features")} == {

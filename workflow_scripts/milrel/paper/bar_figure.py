@@ -13,7 +13,8 @@ from matplotlib.ticker import MaxNLocator
 
 from milrel.paper import drawing, notes
 from milrel.paper.drawing import PAGE_WIDTH, Plot
-from milrel.paper.numbering import BAR_FIGURE, dataset_title
+from milrel.paper.file_names import BAR_FIGURE
+from milrel.paper.numbering import dataset_title
 from milrel.paper.rows import ADDITIVE, GROUPS, METRICS, NO_SCORE, PLAIN, QUALITY, RELIABILITY, ROW_KEY
 from milrel.study.cohort import Study
 

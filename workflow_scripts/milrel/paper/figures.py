@@ -11,7 +11,8 @@ from milrel.paper import notes
 from milrel.paper.bar_figure import bar_plot
 from milrel.paper.curve_figure import Training, draw_curves
 from milrel.paper.drawing import Plot
-from milrel.paper.numbering import BAR_FIGURE, Slot, assign_slots, dataset_title, name_for_encoder
+from milrel.paper.file_names import bar_figure_name, name_for_encoder
+from milrel.paper.numbering import Slot, assign_slots, dataset_title
 from milrel.paper.rows import GROUPS, NO_SCORE
 from milrel.paper.slide_figure import AnnotatedSlide, draw_heatmaps
 from milrel.storage.images import read_image
@@ -30,7 +31,7 @@ def all_plots(study: Study, means: pd.DataFrame, overall: pd.DataFrame) -> Itera
         for _, rows in scored.groupby(["group", "encoder"], sort=False):
             yield _heatmap_plot(study, slot, slide, rows)
     for encoder, rows in means.groupby("encoder", sort=False):
-        name = name_for_encoder(f"fig{BAR_FIGURE}", str(encoder), means["encoder"])
+        name = bar_figure_name(str(encoder), means["encoder"])
         yield bar_plot(study, name, rows, overall[overall["encoder"] == encoder])
     for slot, dataset in slots.items():
         for _, rows in means[means["dataset"] == dataset].groupby("encoder", sort=False):

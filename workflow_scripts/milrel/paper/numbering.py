@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from itertools import count
 from typing import NamedTuple
 
+from milrel.paper.file_names import BAR_FIGURE
 from milrel.paper.published import PAPER_DATASETS
 from milrel.paper.rows import GROUPS
 
 OVERALL_TABLES = dict(zip(GROUPS, (7, 8), strict=True))
 RANKING_TABLE = 9
-BAR_FIGURE = 8
 
 
 class Slot(NamedTuple):
@@ -46,8 +46,3 @@ def assign_slots(datasets: Iterable[str]) -> dict[Slot, str | None]:
 
 def dataset_title(name: str) -> str:
     return PAPER_DATASETS.get(name, name)
-
-
-def name_for_encoder(name: str, encoder: str, encoders: Iterable[str]) -> str:
-    """The file name of an output that is written once for each of `encoders`."""
-    return name if set(encoders) == {encoder} else f"{name}-encoder-{encoder}"

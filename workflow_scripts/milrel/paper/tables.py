@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from milrel.paper.file_names import name_for_encoder
 from milrel.paper.formats import Table
-from milrel.paper.numbering import assign_slots, name_for_encoder
+from milrel.paper.numbering import assign_slots
 from milrel.paper.published import PAPER_DATASETS
 from milrel.paper.result_tables import comparison_table, dataset_table, overall_table
 from milrel.paper.rows import GROUPS

@@ -13,6 +13,7 @@ from typing import Any
 
 from milrel.errors import InputError
 from milrel.hardware.compute import Compute
+from milrel.paper.file_names import bar_figure_name
 from milrel.storage.atomic import write_text
 from milrel.storage.layout import RECEIPTS
 from milrel.study.load import load_study
@@ -96,6 +97,11 @@ class Plan:
             return [_as_named(file) for file in files]
 
         return paths
+
+    @property
+    def bar_figures(self) -> list[str]:
+        encoders = sorted({name for dataset in self.study.cohorts for name in self.study.encoders(dataset)})
+        return [self.pattern(self.layout.paper / f"{bar_figure_name(e, encoders)}.png") for e in encoders]
 
     @property
     def doubts_id(self) -> str:
