@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import ttest_1samp
 
 from milrel.storage.runs import RunFolder
 from milrel.storage.sheets import read_sheet
@@ -222,3 +223,12 @@ def test_a_model_that_avoids_the_region_is_called_worse_than_random(tmp_path):
     study = build_results(tmp_path, models={"averse": FakeModel(skill=-2)}, seeds=(1,), train=0)
 
     assert tie_sentence(table(study, "leaderboard")).endswith("averse did worse than random scores.")
+
+
+def test_a_comparison_with_the_floor_is_a_t_test_against_exact_chance(tmp_path):
+    study = build_results(tmp_path, models={"fair": FakeModel(skill=0.5)}, seeds=(1,), train=0)
+    figures = table(study, "slides", model="fair")
+    for metric, chance in (("auroc", 0.5), ("ami", 0)):
+        [row] = table(study, "comparisons", other_model="random", metric=metric).itertuples()
+        assert row.difference == pytest.approx(figures[metric].mean() - chance)
+        assert row.p == pytest.approx(ttest_1samp(figures[metric], chance).pvalue)

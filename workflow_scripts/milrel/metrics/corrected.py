@@ -21,6 +21,7 @@ class Scale(NamedTuple):
 class Metric(NamedTuple):
     function: Callable[[RankedTiles], float]
     scale: Scale
+    chance: float  # the mean over all shufflings of the scores
 
 
 def auroc(ranked: RankedTiles) -> float:
@@ -88,7 +89,7 @@ def _hypergeometric(tiles: int, positives: int, drawn: int) -> tuple[np.ndarray,
 
 # The two adjusted metrics have no fixed lower limit: it depends on the slide.
 METRICS = {
-    "auroc": Metric(auroc, Scale(0, 0, 1)),
-    "auprc_gain": Metric(auprc_gain, Scale(-np.inf, 0, 1)),
-    "ami": Metric(ami, Scale(-np.inf, 0, 1)),
+    "auroc": Metric(auroc, Scale(0, 0, 1), chance=0.5),
+    "auprc_gain": Metric(auprc_gain, Scale(-np.inf, 0, 1), chance=0),
+    "ami": Metric(ami, Scale(-np.inf, 0, 1), chance=0),
 }

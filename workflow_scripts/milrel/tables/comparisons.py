@@ -47,5 +47,7 @@ def comparison_table(entries: list[Entry]) -> pd.DataFrame:
 
 def _margins(entry: Entry) -> dict[str, Margins]:
     slides = entry.corrected_slides
+    if entry.model == FLOOR:  # its true value is known, so its draws would only add noise to a test
+        slides = slides.assign(**{name: metric.chance for name, metric in corrected.METRICS.items()})
     groups = groups_of(slides)
     return {name: margins(slides[name].to_numpy(float), *groups) for name in corrected.METRICS}

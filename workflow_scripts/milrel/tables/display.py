@@ -4,6 +4,7 @@ import textwrap
 
 import pandas as pd
 
+from milrel.metrics.corrected import METRICS
 from milrel.metrics.folder import with_empty_text
 from milrel.storage.layout import Layout
 from milrel.storage.sheets import read_sheet
@@ -51,9 +52,9 @@ def tie_sentence(rows: pd.DataFrame) -> str:
     else:
         which = "any other model" if len(rivals) == len(others) > 1 else _listed(rivals, "or")
         sentence = f"{names[leader]} has the highest {HEADLINE}, but cannot be told apart from {which}."
-    floors = rows.loc[rows["model"] == FLOOR, HEADLINE]
+    floors, chance = rows[rows["model"] == FLOOR], METRICS[HEADLINE].chance
     at_chance = [name for name in ranked.index if ties[name].intersection(floors.index)]
-    below_chance = ranked.index[ranked[HEADLINE] < floors.max()].difference(at_chance, sort=False)
+    below_chance = ranked.index[ranked[HEADLINE] < chance].difference(at_chance, sort=False)
     for verdict, group in (("cannot be told apart from", at_chance), ("did worse than", list(below_chance))):
         if group:
             sentence += f" {_listed([names[name] for name in group], 'and')} {verdict} random scores."
