@@ -48,7 +48,7 @@ def feature_races(scratch: Path, given: argparse.Namespace) -> Iterator[Race]:
             rivals,
         )
     else:
-        print("This CPU has no native bfloat16, so everything below ran in float32.")
+        print("This CPU has no native bfloat16, so only float32 is timed.")
     rivals = [("slides.lazyslide_features", slides, 2.5), ("slides.plain_features", slides, 0)]
     yield Race(
         "Slide to HDF5, float32", "tiles", ("slides.milrel_features", slides | {"precision": "fp32"}), rivals
@@ -71,6 +71,7 @@ def training_races(scratch: Path, given: argparse.Namespace) -> Iterator[Race]:
             arguments, target = files | {"model": model}, 5 if model != "abmil" else 4 if n_tiles > 500 else 2
             rivals: list[tuple[str, dict[str, Any], float]] = [("training.plain_epoch", arguments, target)]
             rivals += [("training.torchmil_epoch", files, target)] if model == "abmil" else []
+            rivals += [("training.products_epoch", arguments, 0)]
             yield Race(f"{model}, bags of {n_tiles:,}", "bags", ("training.milrel_epoch", arguments), rivals)
 
 
@@ -122,7 +123,7 @@ def time_dry_run(scratch: Path, given: argparse.Namespace) -> None:
 
 
 def report(work: str, against: str, ratios: list[float], speeds: str, verdict: str) -> None:
-    spread = f"{statistics.median(ratios):.1f}x ({min(ratios):.1f} to {max(ratios):.1f})"
+    spread = f"{statistics.median(ratios):.3g}x ({min(ratios):.3g} to {max(ratios):.3g})"
     print(f"{work:32}{against:11}{spread:26}{speeds:42}{verdict}", flush=True)
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 import inputs
+from milrel.workflow.jobs import Job
 
 RUN = "results/d0/runs/imported/abmil/seed1"
 COMMANDS = {
@@ -60,7 +61,7 @@ def sample(command: psutil.Popen, name: str) -> list[tuple[str, int]]:
             words, status = process.cmdline(), Path(f"/proc/{process.pid}/status").read_text()
             is_job = len(words) > 4 and words[2].endswith("launch.py")
             if (is_job or process is command) and (memory := re.search(r"RssAnon:\s*(\d+)", status)):
-                found.append((f"  {words[4]}" if is_job else name, int(memory[1])))
+                found.append((f"  {Job.of_receipt(words[4]).rule}" if is_job else name, int(memory[1])))
     return found
 
 

@@ -65,6 +65,34 @@ def torchmil_epoch(scratch: Path, cores: int, files: list[str]) -> Work:
     return _plain_loop(files, model, loss)
 
 
+def products_epoch(scratch: Path, cores: int, files: list[str], model: str) -> Work:
+    """The limit: only the wide matrix products that a step cannot do without, in milrel's precision."""
+    from contextlib import ExitStack
+
+    import torch
+
+    from milrel.hardware.compute import Compute
+    from milrel.hardware.device import open_device
+    from milrel.storage.features import map_features
+
+    held = ExitStack()
+    device = held.enter_context(open_device(Compute(cores), 0))
+    bag = torch.from_numpy(map_features(Path(files[0]))).to(device.device, device.dtype)
+    project, attend = bag.new_ones(512, 1024), bag.new_ones(512, 512)
+    hidden = bag @ project.T
+    products = [(bag, project.T)]  # a maximum sends its gradient to few patches
+    products += [(hidden.T, bag)] if not model.startswith("max") else []
+    products += [(hidden, attend.T), (hidden, attend), (hidden.T, hidden)] if model == "abmil" else []
+
+    def work(held: ExitStack = held) -> int:
+        for left, right in products * len(files):
+            last = left @ right
+        last[0, 0].item()  # waits for a GPU
+        return len(files)
+
+    return work
+
+
 def _plain_projection() -> Any:
     from torch import nn
 

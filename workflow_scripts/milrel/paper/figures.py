@@ -73,8 +73,8 @@ def _heatmap_plot(study: Study, slot: Slot, slide: Slide | None, rows: pd.DataFr
         read_image(overview) if overview.exists() else None,
     )
     sentences = [
-        f"Slide {slide.id} of {notes.cohort_title(cohort)}, class {slide.label}: its annotation beside the "
-        f"tile scores of the {GROUPS[group]}, with encoder {encoder} and seed {seed}.",
+        f"Slide {slide.id} of {notes.cohort_title(cohort)}, class {slide.label}, with encoder {encoder} "
+        f"and seed {seed}: its annotation beside the tile scores of the {GROUPS[group]}.",
         "It is the fully annotated test slide with the median share of tiles in the region, chosen without "
         "regard to any model.",
         "Scores are those of the published protocol, and the colours of each panel span its own range.",

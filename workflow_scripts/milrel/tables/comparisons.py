@@ -18,7 +18,7 @@ COLUMNS = (
 
 
 def comparison_table(entries: list[Entry]) -> pd.DataFrame:
-    """All pairs of one dataset, across its encoders, make one family of tests for each metric."""
+    """Each metric has two families of tests, across encoders: rows against chance, and against each other."""
     rated = {entry: _margins(entry) for entry in entries if len(entry.corrected_slides)}
     # The floor is the same for every encoder, so each row meets it only once.
     pairs = [
@@ -29,6 +29,7 @@ def comparison_table(entries: list[Entry]) -> pd.DataFrame:
     if not pairs:
         return pd.DataFrame(columns=COLUMNS)
     shared = corrected_counts(pairs[0][0].corrected_slides)
+    against_chance = np.array([FLOOR in (first.model, second.model) for first, second in pairs])
     rows = []
     for metric in corrected.METRICS:
         tests = [
@@ -37,7 +38,9 @@ def comparison_table(entries: list[Entry]) -> pd.DataFrame:
             )
             for a, b in pairs
         ]
-        adjusted = holm(np.array([test.p for test in tests]))
+        adjusted = np.array([test.p for test in tests])
+        for family in (against_chance, ~against_chance):
+            adjusted[family] = holm(adjusted[family])
         for (first, second), test, p in zip(pairs, tests, adjusted, strict=True):
             other = {f"other_{column}": value for column, value in second.key.items()}
             verdict = {"metric": metric, **test._asdict(), "p_adjusted": p, "distinct": p < ALPHA}
