@@ -23,14 +23,20 @@ def synthetic_slide(folder: Path, side: int) -> Slide:
     return slide
 
 
-def feature_files(folder: Path, n_slides: int, n_tiles: int, width: int = 1024) -> list[Path]:
-    """Odd slides have a brighter first row of tiles. All are windows on one array, to be quick to make."""
-    columns = int(np.sqrt(n_tiles))
-    tiles = Tiles(np.c_[np.arange(n_tiles) % columns, np.arange(n_tiles) // columns] * 256, 256, 256, 0.5)
-    noise = np.random.default_rng(0).random((n_tiles + n_slides, width), np.float32) / 8
+def feature_files(
+    folder: Path, n_slides: int, n_tiles: int, width: int = 1024, spread: float = 0
+) -> list[Path]:
+    """Bags of `n_tiles`, give or take the share `spread`. Odd slides have a brighter first row of tiles.
+
+    All are windows on one array, to be quick to make.
+    """
+    columns, generator = int(np.sqrt(n_tiles)), np.random.default_rng(0)
+    sizes = np.ceil(n_tiles * generator.uniform(1 - spread, 1 + spread, n_slides)).astype(int)
+    noise = generator.random((sizes.max() + n_slides, width), np.float32) / 8
     files = []
-    for n in range(n_slides):
-        batches = [noise[n : n + columns] + 0.05 * (n % 2), noise[n + columns : n + n_tiles]]
+    for n, size in enumerate(sizes):
+        tiles = Tiles(np.c_[np.arange(size) % columns, np.arange(size) // columns] * 256, 256, 256, 0.5)
+        batches = [noise[n : n + columns] + 0.05 * (n % 2), noise[n + columns : n + size]]
         files.append(write_features(folder / f"s{n}.h5", tiles, batches, {}))
     return files
 
@@ -42,7 +48,7 @@ def feature_study(
     right = int(np.sqrt(n_tiles)) * 256
     lesion = f'{{"type": "Polygon", "coordinates": [[[0,0], [{right},0], [{right},256], [0,256], [0,0]]]}}'
     for dataset in range(datasets):
-        files = feature_files(folder / f"d{dataset}", n_slides, n_tiles, width)
+        files = feature_files(folder / f"d{dataset}", n_slides, n_tiles, width, spread=0.25)
         with (folder / f"d{dataset}.csv").open("w", newline="") as manifest:
             rows = csv.writer(manifest)
             rows.writerow(["slide_id", "label", "split", "features", "annotation"])

@@ -1,8 +1,6 @@
 """The torch device of a job, and the precision that it computes in."""
 
-import ctypes
 import os
-import platform
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,8 +12,7 @@ import torch
 from milrel.errors import InputError
 from milrel.hardware.compute import Compute
 from milrel.hardware.gpu_slots import Gpu, claim_memory
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+from milrel.hardware.heap import reuse_freed_memory
 
 
 @dataclass(frozen=True)
@@ -73,11 +70,7 @@ def _cpu_has_bfloat16() -> bool:
 
 @contextmanager
 def _tuned_cpu() -> Iterator[None]:
-    if platform.libc_ver()[0] == "glibc":
-        # By default each wide activation is mapped afresh, and faulted in page by page, at every step.
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+    reuse_freed_memory()
     # Attention weights near zero become subnormal numbers, on which many CPUs crawl.
     torch.set_flush_denormal(True)
     try:

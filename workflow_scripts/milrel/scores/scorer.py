@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
 from milrel.errors import InputError
+from milrel.hardware.heap import release_freed_memory
 from milrel.models.base import Output, Task
 from milrel.models.build import build_model
 from milrel.storage.runs import COST_BAG_SIZE, SCORE_KINDS, PatchScores
@@ -33,6 +34,7 @@ class Scorer:
         self._model.to(device).eval()
 
     def answer(self, bag: Tensor) -> Answer:
+        release_freed_memory()
         output = self._forward(bag)
         given = {kind: getattr(output, kind) for kind in SCORE_KINDS if getattr(output, kind) is not None}
         scores = {kind: values.float().cpu().numpy() for kind, values in given.items()}

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from milrel.errors import InputError
 from milrel.hardware.device import Device
+from milrel.hardware.heap import release_freed_memory
 from milrel.models.base import MILModel, cross_entropy
 from milrel.training.bags import Bags
 
@@ -55,6 +56,7 @@ def train(
     curve: list[Epoch] = []
     best, weights = Epoch(0, math.nan, math.inf), {}
     for number in range(1, epochs + 1):
+        release_freed_memory()
         order = balanced_draw(data.train, data.labels, sampler)
         train_loss = train_epoch(model, optimiser, data, order, device, on_step)
         curve.append(Epoch(number, train_loss, validation_loss(model, data, device)))
