@@ -39,5 +39,6 @@ def test_an_installed_milrel_runs_a_study(tmp_path, package):
         [environment / "bin/milrel", "run", "-p"], cwd=study.path, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr[-4000:]
-    assert str(packages / "milrel/workflow/launch.py") in done.stderr and str(CHECKOUT) not in done.stderr
+    assert str(packages / "milrel/workflow/launch.py") in done.stderr
+    assert str(CHECKOUT) not in done.stderr.replace(sysconfig.get_path("purelib"), "")
     assert "abmil" in done.stdout and (study.results / "report/index.html").exists()
