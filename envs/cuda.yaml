@@ -16,6 +16,7 @@ dependencies:
       - imagecodecs==2027.1.1
       - jinja2==3.1.6
       - matplotlib==3.11.2
+      - numba==0.68.1
       - numpy==2.5.5
       - opencv-python-headless==5.1.0.95
       - openslide-bin==4.0.1.2

@@ -163,6 +163,16 @@ def test_a_jpeg_that_contradicts_aperios_tags_is_left_to_openslide(tmp_path, han
     assert handed_over
 
 
+def test_a_jpeg_too_large_for_its_place_is_not_decoded_even_after_sound_ones(tmp_path):
+    path = write(tmp_path / "s.tif", SIZES[2:], **JPEG)
+    replace_tile(path, 1, lambda data: imagecodecs.jpeg8_encode(noise(640, 480)))
+    with tifffile.TiffFile(path) as tiff:
+        decoder = PageDecoder(tiff.pages[0])
+        assert decoder.decode(0)[0].shape == (48, 64, 3)
+        with pytest.raises(ValueError, match="640 x 480 px is too large"):
+            decoder.decode(1)
+
+
 @pytest.mark.parametrize("kind", ["jpeg 4:2:0", "aperio rgb jpeg", "aperio jpeg 2000", "deflate"])
 @pytest.mark.parametrize(
     "damage",

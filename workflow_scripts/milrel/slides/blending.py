@@ -2,76 +2,81 @@
 
 Features must not depend on which of the two read a tile. OpenSlide paints each stored tile by itself, the
 last first, interpolating in float32 and adding to an 8-bit canvas. So the order of every sum here matters.
+The loops are compiled: as array operations they take longer than decoding, and hold up other threads.
 """
 
 import math
 
+import numba
 import numpy as np
 
-from milrel.slides.base import Point, Size
+from milrel.slides.base import Size
 from milrel.slides.segments import Segments
 
-_ONE = np.float32(1)
-_STEP = _ONE / np.float32(255)
-_RIGHT, _BELOW = np.array([[0], [1], [0], [1]]), np.array([[0], [0], [1], [1]])  # a pixel's four neighbours
-_LAST_TILE_FIRST = np.arange(4)[::-1, None, None, None]
-_SAMPLES_AT_ONCE = 50_000  # few enough to stay in a core's cache
+_ZERO, _ONE, _BRIGHTEST, _LEVELS = (np.float32(each) for each in (0, 1, 255, 256))
+_STEP = _ONE / _BRIGHTEST
 
 
-def read_at(level: Segments, x: float, y: float, size: Size) -> np.ndarray:
+def read_between_pixels(level: Segments, x: float, y: float, size: Size) -> np.ndarray:
     """`size` RGB pixels from the point `x`, `y` of the level."""
-    if round(x * 256) % 256 == round(y * 256) % 256 == 0:  # OpenSlide takes this for a whole pixel
-        return level.read((round(x), round(y)), size)
-    corner = math.floor(x), math.floor(y)
-    right, below = (np.float32(round(each % 1 * 65536) / 65536) for each in (x, y))
-    weights = np.outer([_ONE - below, below], [_ONE - right, right]).ravel()
-    window = level.read(corner, (size[0] + 1, size[1] + 1), overlaps=True)
-    region = _interpolate(window, weights)
-    _paint_seams(region, window, weights, level, corner)
-    return region
+    left, top = math.floor(x), math.floor(y)
+    right, below = (round(each % 1 * 65536) / 65536 for each in (x, y))
+    # Of a pixel's four neighbours, along rows.
+    weights = np.array([down * across for down in (1 - below, below) for across in (1 - right, right)], "f")
+    window = level.read((left, top), (size[0] + 1, size[1] + 1), overlaps=True).reshape(size[1] + 1, -1)
+    region = np.empty((size[1], 3 * size[0]), np.uint8)
+    _blend(region, window, weights, (left, top), level.segment_size, level.size)
+    return region.reshape(size[1], size[0], 3)
 
 
-def _interpolate(window: np.ndarray, weights: np.ndarray) -> np.ndarray:
+@numba.njit(inline="always")
+def _interpolate_row(row: np.ndarray, upper: np.ndarray, lower: np.ndarray, weights: np.ndarray) -> None:
     """Right for each pixel whose four neighbours lie in one stored tile."""
-    samples, row = window.ravel(), window[0].size
-    blended = np.empty_like(samples)
-    opacity = weights[0] + weights[1] + weights[2] + weights[3]
-    weights, reach = weights * 256, row + 3
-    for start in range(0, len(samples) - reach, _SAMPLES_AT_ONCE):
-        values = samples[start : start + _SAMPLES_AT_ONCE + reach].astype(np.float32)
-        values *= _STEP
-        count = len(values) - reach
-        total, share = values[:count] * weights[0], np.empty(count, np.float32)
-        for offset, weight in zip((3, row, reach), weights[1:], strict=True):
-            total += np.multiply(values[offset : offset + count], weight, out=share)
-        if opacity > 1:
-            total *= _ONE / opacity
-        blended[start : start + count] = total.clip(0, 255, out=total)
-    return blended.reshape(window.shape)[:-1, :-1].copy()
+    first, second, third, fourth = weights[0], weights[1], weights[2], weights[3]
+    scale = _LEVELS * min(_ONE / (first + second + third + fourth), _ONE)
+    for at in range(len(row)):
+        total = upper[at] * _STEP * first + upper[at + 3] * _STEP * second
+        total = total + lower[at] * _STEP * third + lower[at + 3] * _STEP * fourth
+        row[at] = min(np.int32(total * scale), np.int32(255))
 
 
-def _paint_seams(
-    region: np.ndarray, window: np.ndarray, weights: np.ndarray, level: Segments, corner: Point
+@numba.njit(inline="always")
+def _paint_sample(window: np.ndarray, y: int, at: int, weights: np.ndarray, seams: int, beyond: int) -> int:
+    """One tile at a time. In `seams` and `beyond` (the level's edge), bit 0 is the right and bit 1 below."""
+    colour = opacity = _ZERO
+    for tile in range(3, -1, -1):
+        paint = cover = _ZERO
+        for neighbour in range(4):
+            if neighbour & seams == tile and not neighbour & beyond:
+                paint += window[y + (neighbour >> 1), at + 3 * (neighbour & 1)] * _STEP * weights[neighbour]
+                cover += weights[neighbour]
+        if cover > 0:
+            room = min((_ONE - opacity * _STEP) / cover, _ONE)
+            colour = min(np.floor((paint * room + colour * _STEP) * _LEVELS), _BRIGHTEST)
+            opacity = min(np.floor((cover * room + opacity * _STEP) * _LEVELS), _BRIGHTEST)
+    return int(min(colour + _BRIGHTEST - opacity, _BRIGHTEST))
+
+
+@numba.njit(nogil=True, error_model="numpy")
+def _blend(
+    region: np.ndarray, window: np.ndarray, weights: np.ndarray, corner: Size, tile: Size, level: Size
 ) -> None:
-    """Redo the pixels that lie between two stored tiles, or on the level's edge."""
-    height, width = region.shape[:2]
-    across, down = _seams(level, 0, corner[0], width), _seams(level, 1, corner[1], height)
-    y, x = np.divmod(np.flatnonzero(down[:, None] | across), width)
-    xs, ys = x + _RIGHT, y + _BELOW
-    shares = np.ones((4, 4, len(x)), np.float32)  # RGBA, neighbour, pixel
-    shares[:3] = window.reshape(-1, 3).take(ys * (width + 1) + xs, axis=0).transpose(2, 0, 1)
-    shares[:3] *= _STEP
-    shares *= weights[:, None] * ((xs < level.size[0] - corner[0]) & (ys < level.size[1] - corner[1]))
-    tiles = _RIGHT * across[x] + 2 * _BELOW * down[y]
-    canvas = np.zeros((4, len(x)), np.float32)
-    for paint in (shares * (tiles == _LAST_TILE_FIRST)).sum(axis=2):
-        canvas *= _STEP
-        room = np.minimum((_ONE - canvas[3]) / np.maximum(paint[3], np.float32(1e-20)), _ONE)
-        canvas = np.minimum(np.floor((paint * room + canvas) * 256), 255)
-    region[y, x] = np.minimum(canvas[:3] + (255 - canvas[3]), 255).T
-
-
-def _seams(level: Segments, axis: int, start: int, length: int) -> np.ndarray:
-    """Which pixels of a span are the last of their stored tile."""
-    following = np.arange(start + 1, start + 1 + length)
-    return (following % level.segment_size[axis] == 0) | (following == level.size[axis])
+    width = region.shape[1] // 3
+    for y in range(len(region)):
+        _interpolate_row(region[y], window[y], window[y + 1], weights)
+        below = corner[1] + y + 1
+        is_last_row = below % tile[1] == 0 or below == level[1]
+        x = 0
+        while x < width:
+            right = corner[0] + x + 1
+            is_last_column = right % tile[0] == 0 or right == level[0]
+            if is_last_row or is_last_column:
+                seams, beyond = (
+                    is_last_column + 2 * is_last_row,
+                    (right >= level[0]) + 2 * (below >= level[1]),
+                )
+                for at in range(3 * x, 3 * x + 3):
+                    region[y, at] = _paint_sample(window, y, at, weights, seams, beyond)
+                x += 1
+            else:  # on to the next seam
+                x += min(tile[0] - right % tile[0], abs(level[0] - right))

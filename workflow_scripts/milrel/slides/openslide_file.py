@@ -12,7 +12,6 @@ from tifffile import TiffFile
 
 from milrel.slides import direct
 from milrel.slides.base import DAMAGE, Point, Scale, Size, SlideFile
-from milrel.slides.blending import read_at
 from milrel.slides.pixels import over_white
 from milrel.slides.segments import CACHE_BYTES, Segments, require_decodable
 from milrel.units import MicronsPerPixel
@@ -42,7 +41,7 @@ class OpenSlideFile(SlideFile):
         if level in self._direct and min(corner) >= 0:
             downsample = self.downsamples[level]
             with suppress(*DAMAGE):
-                return read_at(self._direct[level], corner[0] / downsample, corner[1] / downsample, size)
+                return _read_at(self._direct[level], corner[0] / downsample, corner[1] / downsample, size)
         with suppress(OpenSlideError):
             return read_region(self._slide, corner, level, size)
         # A failed read breaks the handle for every thread. A new one tells if this region is at fault.
@@ -54,6 +53,14 @@ class OpenSlideFile(SlideFile):
 
     def close(self) -> None:
         self._files.close()
+
+
+def _read_at(level: Segments, x: float, y: float, size: Size) -> np.ndarray:
+    if round(x * 256) % 256 == round(y * 256) % 256 == 0:  # OpenSlide takes this for a whole pixel
+        return level.read((round(x), round(y)), size)
+    from milrel.slides.blending import read_between_pixels  # its compiler is slow to start
+
+    return read_between_pixels(level, x, y, size)
 
 
 def _scale(properties: dict[str, str]) -> Scale | None:

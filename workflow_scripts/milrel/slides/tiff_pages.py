@@ -7,7 +7,7 @@ import numpy as np
 import simplejpeg
 from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffFrame, TiffPage
 
-_START = b"\xff\xd8"
+_START, _START_OF_SCAN = b"\xff\xd8", b"\xff\xda"
 # Aperio's JPEGs are RGB, and only the TIFF says so. Adobe's marker tells the decoder: 0 is RGB, 1 is YCbCr.
 _ADOBE_MARKER = b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0"
 
@@ -36,6 +36,7 @@ class PageDecoder:
         is_ycbcr = layout.photometric == PHOTOMETRIC.YCBCR
         self._tagged_colours = "YCbCr" if is_ycbcr else "RGB"
         self._jpeg_head = _START + _ADOBE_MARKER + bytes([is_ycbcr]) + (page.jpegtables or b"")[2:-2]
+        self._approved_header: tuple[bytes, ...] = ()  # the last one that passed every check
         self._decode_other = layout.decode  # made on first use, which threads must not race for
 
     def decode(self, number: int, as_tagged: bool = False) -> list[np.ndarray]:
@@ -61,15 +62,22 @@ class PageDecoder:
 
     def _decode_jpeg(self, data: bytes, as_tagged: bool) -> np.ndarray:
         """simplejpeg refuses corrupt data, as OpenSlide does. The other bindings fill it with grey."""
+        stream = self._jpeg_head + memoryview(data)[2:]
+        # Tiles share a header, and each call into the library may have to wait for another thread.
+        if not data.startswith(self._approved_header):
+            self._check_header(data, stream, as_tagged)
+        return simplejpeg.decode_jpeg(stream, "RGB" if self._samples == 3 else "GRAY")
+
+    def _check_header(self, data: bytes, stream: bytes, as_tagged: bool) -> None:
         if not data.startswith(_START):
             raise ValueError("not a JPEG")
-        stream = self._jpeg_head + memoryview(data)[2:]
         height, width, colours, _ = simplejpeg.decode_jpeg_header(stream)
         if width > self.segment_size[0] or height > max(self.segment_size[1], self._page.rowsperstrip):
             raise ValueError(f"a JPEG of {width} x {height} px is too large for its place")
-        if as_tagged and colours != self._tagged_colours:
+        if colours == self._tagged_colours:
+            self._approved_header = (data[: data.rindex(_START_OF_SCAN) + 2],)
+        elif as_tagged:
             raise ValueError(f"a JPEG is {colours}, but is tagged {self._tagged_colours}")
-        return simplejpeg.decode_jpeg(stream, "RGB" if self._samples == 3 else "GRAY")
 
 
 def interleave(planes: list[np.ndarray]) -> np.ndarray:
