@@ -73,13 +73,12 @@ class StudyFolder:
             writer.writerows(rows)
 
     def command(self, *arguments):
-        own = ["env", f"PYTHONPATH={self.checkout / 'workflow_scripts'}"] if self.checkout else []
-        return [*own, sys.executable, "-m", "milrel", *map(str, arguments)]
+        return [sys.executable, "-m", "milrel", *map(str, arguments)]
 
     def milrel(self, *arguments, succeeds=True):
         """All that the command printed."""
         done = subprocess.run(
-            [sys.executable, "-m", "milrel", *map(str, arguments)],
+            self.command(*arguments),
             cwd=self.path,
             env=warm_environment(*([self.checkout / "workflow_scripts"] if self.checkout else [])),
             stdout=subprocess.PIPE,

@@ -40,11 +40,12 @@ def tile_slide(slide: Slide, settings: TileConfig, files: DatasetLayout, recipe:
     ink = grid_shares(masks.ink, size, side)
     if given is not None:
         masks = masks._replace(tissue=draw_region(given, size, masks.ink.shape))
-        tissue = tile_coverage(given, grid.coords, side).reshape(ink.shape)
+        tissue = unmarked = tile_coverage(given, grid.coords, side).reshape(ink.shape)
     else:
+        tissue = unmarked = grid_shares(masks.tissue, size, side)
         if settings.keep_ink:
             masks = masks._replace(tissue=masks.tissue | masks.ink)
-        tissue = grid_shares(masks.tissue, size, side)
+            tissue = grid_shares(masks.tissue, size, side)
     kept = holds_enough(tissue, settings.min_tissue)
     if given is None and not settings.keep_ink:
         kept &= ink <= _MAX_INK
@@ -54,7 +55,6 @@ def tile_slide(slide: Slide, settings: TileConfig, files: DatasetLayout, recipe:
     if not len(tiles):
         cause = _why_no_tiles(slide, settings, masks, tissue)
         raise InputError(f"{slide.image}: {cause} (see {files.thumbnail(slide.id)})")
-    unmarked = np.maximum(tissue - ink, 0) if settings.keep_ink and given is None else tissue
     content = describe_tiles(kept, unmarked, ink)
     return [*pictures, write_tiles(files.tiles(slide.id), tiles, recipe, content)]
 
