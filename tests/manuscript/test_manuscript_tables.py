@@ -71,7 +71,6 @@ def test_an_external_cohort_is_called_so(datasets):
             "auroc",
         ),
         (breakdowns.site_tables, "by_site", f"score == 'single' and site == '{SITE}'", SITE, "auroc"),
-        (breakdowns.class_tables, "by_class", "score == 'single' and label != 'normal'", CLASS, "auroc"),
         (
             breakdowns.region_tables,
             "by_region",
@@ -86,6 +85,32 @@ def test_each_value_stands_in_its_own_row_and_column(study, home, make, name, qu
     [text] = (text for title, text in shown.items() if title.startswith(heading))
     expected = sheet(study, name, f"model == 'acmil' and {query}")[column].item()
     assert numbers(text)[0] == pytest.approx(expected, abs=0.005)
+
+
+@pytest.fixture
+def several(home):
+    """With a second class that has regions."""
+    rows = home.tables["by_class"]
+    other = rows[rows["label"] == CLASS].assign(label="other", auroc=0.123)
+    return replace(home, tables=home.tables | {"by_class": pd.concat([rows, other])})
+
+
+def test_classes_get_a_table_only_if_several_have_regions(study, home, several):
+    assert not list(breakdowns.class_tables(home))
+    _, own, added = cells(next(breakdowns.class_tables(several)))["acmil (single)"].values()
+    expected = sheet(study, "by_class", "model == 'acmil' and score == 'single' and label != 'normal'")
+    assert [numbers(own)[0], numbers(added)[0]] == pytest.approx([expected["auroc"].item(), 0.123], abs=0.005)
+
+
+def test_an_annotated_class_that_is_the_region_is_shown_once(home):
+    region = home.tables["by_region"].query("kind == 'region'")
+    same = region.assign(kind="annotated", area="same")
+    wider = same.assign(area="wider", slide_share=region["slide_share"] + 0.1)
+    areas = replace(home, tables=home.tables | {"by_region": pd.concat([region, same, wider])})
+
+    [table] = breakdowns.region_tables(areas)
+    headings = [column.heading.partition(" (")[0] for column in table.columns[1:]]
+    assert headings == ["Annotated region", "Annotated “wider”"]
 
 
 def test_the_confusion_matrix_counts_the_predictions(study, home):
@@ -130,7 +155,7 @@ def test_no_table_is_made_of_no_rows(home):
     assert [list(make(empty)) for make in makers] == [[], [], []]
 
 
-def test_necessity_is_not_credited_to_all_of_a_classs_slides(home):
-    _, necessity = breakdowns.class_tables(home)
+def test_necessity_is_not_credited_to_all_of_a_classs_slides(several):
+    _, necessity = breakdowns.class_tables(several)
 
-    assert [column.heading for column in necessity.columns] == ["Model", CLASS]
+    assert [column.heading for column in necessity.columns] == ["Model", CLASS, "other"]

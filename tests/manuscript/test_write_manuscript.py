@@ -28,7 +28,7 @@ def written(study):
 
 def test_every_table_and_figure_is_written(study, written):
     tables = "leaderboard explanations detection reliance classification calibration_and_cost confusion"
-    tables += " by_lesion_size by_correctness by_site by_class by_region by_head methods figures"
+    tables += " by_lesion_size by_correctness by_site by_region by_head methods figures"
     figures = "forest forest_single tradeoffs heatmaps1 roc precision_recall calibration froc_curves"
     assert {path.name for path in written} == {
         *(f"{name}.{suffix}" for name in tables.split() for suffix in ("tex", "md")),

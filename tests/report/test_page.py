@@ -55,7 +55,9 @@ def test_users_text_stays_text_and_the_page_fits_a_phone(visit, pictured):
     assert page.evaluate("window.ran") is None
     assert page.evaluate("document.documentElement.scrollWidth") == 390
 
-    for wide in (page.locator("nav.sections"), page.locator("#cohort .wide").first):
+    assert "left out of the tile metrics (both protocols)" in page.locator("#cohort").inner_text()
+    figure = page.locator(".wide:has(.figure)").first
+    for wide in (page.locator("nav.sections"), page.locator("#cohort .wide").first, figure):
         cue = "(wide) => getComputedStyle(wide, '::after').content"
         assert wide.evaluate(cue) != "none"
         wide.locator(".scroller").evaluate("(scroller) => scroller.scrollBy(9999, 0)")

@@ -55,14 +55,12 @@ def site_tables(results: DatasetResults) -> Iterator[Table]:
 
 
 def class_tables(results: DatasetResults) -> Iterator[Table]:
-    """With two classes, either's slide AUC is the leaderboard's."""
-    several = ["auc"] if len(results.cohort.settings.classes) > 2 else []
-    for metric in (HEADLINE, "necessity", *several):
+    for metric in results.class_figures:
         yield from _by_group(results, "by_class", "label", metric)
 
 
 def region_tables(results: DatasetResults) -> Iterator[Table]:
-    rows = results.tables["by_region"].dropna(subset="top_share")
+    rows = results.rated_areas
     shares = rows.groupby(["kind", "area"])["slide_share"].transform("median")
     headings = [
         f"{_area_heading(kind, area)} ({share:.2f})"

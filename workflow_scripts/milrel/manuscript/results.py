@@ -6,10 +6,12 @@ from typing import NamedTuple
 import pandas as pd
 
 from milrel.metrics.folder import with_empty_text
+from milrel.metrics.regions import ANNOTATED, REGION
 from milrel.storage.layout import DatasetLayout
 from milrel.storage.run_folder import RunFolder
 from milrel.storage.sheets import read_sheet
 from milrel.study.cohort import Cohort, Study
+from milrel.tables.entries import HEADLINE
 from milrel.tables.names import qualifier, row_title
 
 ROW_KEY = ["encoder", "model", "score"]
@@ -50,6 +52,22 @@ class DatasetResults:
     def board_rows(self) -> list[BoardRow]:
         """In the leaderboard's order."""
         return rows_of(self.board)
+
+    @property
+    def class_figures(self) -> list[str]:
+        """The metrics of `by_class` that do not just repeat the leaderboard."""
+        several_regions = self.tables["by_class"].dropna(subset=HEADLINE)["label"].nunique() > 1
+        return [HEADLINE, "necessity"] * several_regions + ["auc"] * (len(self.cohort.settings.classes) > 2)
+
+    @property
+    def rated_areas(self) -> pd.DataFrame:
+        """The rows of `by_region` that have figures, but for an annotated class that repeats the region's."""
+        rows = self.tables["by_region"].dropna(subset="top_share")
+        figures = ["top_share", "slide_share", "slides_rated"]
+        region = rows.loc[rows["kind"] == REGION, figures].to_numpy().tolist()
+        return rows.groupby(["kind", "area"]).filter(
+            lambda area: area.name[0] != ANNOTATED or area[figures].to_numpy().tolist() != region
+        )
 
     @property
     def n_seeds(self) -> int:

@@ -62,10 +62,10 @@ def _by_site(results: DatasetResults) -> Breakdown:
 
 
 def _by_class(results: DatasetResults) -> Breakdown:
-    """What would only repeat the leaderboard is left out."""
-    several_regions = results.tables["by_class"].dropna(subset=HEADLINE)["label"].nunique() > 1
-    of_models = ["necessity"] * several_regions + ["auc"] * (len(results.cohort.settings.classes) > 2)
-    grids = _by_group(results, "by_class", "label", [HEADLINE] * several_regions, of_models)
+    of_models = [name for name in results.class_figures if name != HEADLINE]
+    grids = _by_group(
+        results, "by_class", "label", [HEADLINE] * (HEADLINE in results.class_figures), of_models
+    )
     caption = "Tile AUROC and necessity are of a class's own slides. Slide AUC sets it against all others."
     why = "only one class has rated regions, so its figures are the leaderboard's"
     return Breakdown("By class", caption, grids, _why(results, why), "by_class")

@@ -88,10 +88,15 @@ def _scales(facts: pd.DataFrame) -> Grid:
     return Grid("Scales", [Column("Scan µm/px", align="left"), *map(Column, headings)], rows)
 
 
+def _left_out_of(what: object) -> str:
+    """Such a slide is still classified, and its false positives count."""
+    return f"left out of the tile metrics ({what})" if "protocol" in str(what) else f"left out of {what}"
+
+
 def _skipped_by_all(skipped: pd.DataFrame) -> Grid:
     groups = skipped[skipped["model"].isna()].groupby(["reason", "left_out_of"], sort=False)["slide_id"]
     rows = [
-        Row([Cell(str(reason), f"{counted(len(ids), 'slide')}, left out of {what}"), Cell(", ".join(ids))])
+        Row([Cell(str(reason), f"{counted(len(ids), 'slide')}, {_left_out_of(what)}"), Cell(", ".join(ids))])
         for (reason, what), ids in groups
     ]
     return Grid("Slides left out", [Column("Reason", align="wrap"), Column("Slides", align="wrap")], rows)
@@ -106,6 +111,6 @@ def _skipped_by_model(results: DatasetResults) -> Grid:
     for (slide_id, reason, what), omissions in groups:
         seeds = omissions.groupby("name", sort=False)["seed"].count()
         models = (f"{name} ({counted(n, 'seed')})" if n else str(name) for name, n in seeds.items())
-        rows.append(Row([Cell(str(slide_id), f"{reason}, so left out of {what}"), Cell(", ".join(models))]))
+        rows.append(Row([Cell(str(slide_id), f"{reason}, so {_left_out_of(what)}"), Cell(", ".join(models))]))
     columns = [Column("Slide", align="wrap"), Column("Models", align="wrap")]
     return Grid("Slides left out for some models", columns, rows)

@@ -29,7 +29,7 @@ _MOST_AREAS = 7  # in one table, which then fits a sheet of paper
 def leaning_context(results: DatasetResults) -> dict[str, Any]:
     table = results.tables["by_region"]
     rated = table[table["slides_rated"] > 0]
-    areas = [rows for _, rows in rated.groupby(["kind", "area"], sort=False)]
+    areas = [rows for _, rows in results.rated_areas.groupby(["kind", "area"], sort=False)]
     absent = table[(table["slides_unknown"] == 0) & ~table["area"].isin(rated["area"])]
     return {
         "top_share": TOP_SHARE,
