@@ -7,7 +7,7 @@ results: results # where everything is written
 datasets:
   demo:
     # Your own dataset has `manifest: slides.csv` in place of `synthetic`.
-    synthetic: {train: 8, val: 2, test: 12, side: 2560} # slides for each split, and their side in pixels
+    synthetic: {train: 8, val: 2, test: 16, side: 2048} # slides for each split, and their side in pixels
     classes: [normal, tumor]
     negative_class: normal # a class with no region to find
     regions: {include: [tumor], exclude: [exclusion]} # annotation classes that mark the region, or cut it out
