@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import inputs
 import released
 from contender import Contender
@@ -32,6 +34,7 @@ class Race(NamedTuple):
     unit: str
     ours: tuple[str, dict[str, Any]]
     rivals: list[tuple[str, dict[str, Any], float]]  # each with the ratio aimed at
+    turns: int = 1  # in a round: work on several cores needs more, for a steady median
 
 
 def feature_races(scratch: Path, given: argparse.Namespace) -> Iterator[Race]:
@@ -64,8 +67,10 @@ def reading_races(scratch: Path, given: argparse.Namespace) -> Iterator[Race]:
         if given.slides:
             yield from ((Path(file).name[:22], Path(file), 0, 1) for file in given.slides)
             return
-        tissue = inputs.synthetic_tissue(scratch)
+        picture = inputs.synthetic_tissue(scratch)
         for name, (storage, first, second) in kinds.items():
+            # 1,000 tiles, so that opening the slide counts for little. JPEG 2000 is slow enough with fewer.
+            tissue = np.tile(picture, (3, 1, 1)) if storage[0] < 0.5 and "2000" not in name else picture
             yield name, inputs.aperio_slide(scratch / f"{name}.svs", tissue, *storage), first, second
 
     for name, file, over_openslide, over_fastslide in slides():
@@ -78,7 +83,7 @@ def reading_races(scratch: Path, given: argparse.Namespace) -> Iterator[Race]:
         yield Race(f"Reading {name}", "tiles", ("reading.milrel_tiles", work), rivals)
         if given.cores > 1:
             ours = ("reading.milrel_tiles", work | {"threads": 2})
-            yield Race("  on two threads", "tiles", ours, [("reading.single_thread", work, 1.8)])
+            yield Race("  on two threads", "tiles", ours, [("reading.single_thread", work, 1.8)], turns=3)
 
 
 def training_races(scratch: Path, given: argparse.Namespace) -> Iterator[Race]:
@@ -108,7 +113,8 @@ def run_race(race: Race, scratch: Path, given: argparse.Namespace) -> None:
 
     contenders = [enter(*race.ours), *(enter(name, arguments) for name, arguments, _ in race.rivals)]
     # In turns, so that a slow spell of the machine falls on all alike.
-    ours, *theirs = zip(*([each.rate() for each in contenders] for _ in range(given.rounds)), strict=True)
+    turns = ([each.rate() for each in contenders] for _ in range(given.rounds * race.turns))
+    ours, *theirs = zip(*turns, strict=True)
     for contender in contenders:
         contender.close()
     for (name, _, target), rates in zip(race.rivals, theirs, strict=True):

@@ -18,25 +18,24 @@ Read = Callable[[int], np.ndarray]
 Plan = dict[str, Any]  # `inputs.reading_plan`
 
 _BATCH = 8
-_PASSES = 3  # each opens the slide anew, so that nothing is left in a cache
 
 
 def milrel_tiles(scratch: Path, cores: int, plan: Plan, threads: int = 1) -> Work:
-    return _passes(_milrel, plan, threads)
+    return _pass(_milrel, plan, threads)
 
 
 def single_thread(scratch: Path, cores: int, plan: Plan) -> Work:
-    return _passes(_milrel, plan, 1)
+    return _pass(_milrel, plan, 1)
 
 
 def openslide_tiles(scratch: Path, cores: int, plan: Plan) -> Work:
     """milrel's own way of reading through OpenSlide, which serves the formats that it does not decode."""
-    return _passes(_openslide, plan, 1)
+    return _pass(_openslide, plan, 1)
 
 
 def fastslide_tiles(scratch: Path, cores: int, plan: Plan) -> Work:
     """With its own defaults."""
-    return _passes(_fastslide, plan, 1)
+    return _pass(_fastslide, plan, 1)
 
 
 def differing_tiles(plan: Plan) -> int:
@@ -45,18 +44,18 @@ def differing_tiles(plan: Plan) -> int:
     return sum(not np.array_equal(ours(index), theirs(index)) for index in range(len(plan["coords"])))
 
 
-def _passes(open_reader: Callable[[Plan], Read], plan: Plan, threads: int) -> Work:
+def _pass(open_reader: Callable[[Plan], Read], plan: Plan, threads: int) -> Work:
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
     indices = range(len(plan["coords"]))
     batches = [indices[start : start + _BATCH] for start in indices[::_BATCH]]
 
     def one_pass() -> int:
-        read = open_reader(plan)
+        read = open_reader(plan)  # anew, so that nothing is left in a cache
         with ThreadPoolExecutor(threads) as pool:
             return sum(pool.map(lambda batch: len([read(index) for index in batch]), batches))
 
-    return lambda: sum(one_pass() for _ in range(_PASSES))
+    return one_pass
 
 
 def _milrel(plan: Plan) -> Read:

@@ -25,7 +25,7 @@ def race(device, sizes, cores, scratch):
     name, side = next(iter(sizes.encoders.items()))
     corners = 2 * side * np.array([(x, y) for y in range(sizes.slide_side) for x in range(sizes.slide_side)])
     tiles, pictures = Tiles(corners, side, 2 * side), sample_tiles(2 * side)
-    cv2.setNumThreads(1)  # as in a job
+    cv2.setNumThreads(1)  # as the tile reader does
     with ExitStack() as stack:
         try:
             source, read, read_plainly = _slide(tiles, pictures, scratch, stack)

@@ -16,7 +16,7 @@ CACHE_BYTES = 128 * 2**20  # a row of 240 px tiles across 180,000 px
 _FEWEST_ROWS = 2048  # of pixels. With strips, every region of a row needs the same segments.
 
 
-@dataclass
+@dataclass(slots=True)
 class _Segment:
     unread: int  # pixels
     pixels: np.ndarray | None = None
@@ -71,6 +71,8 @@ class Segments:
             position += common
 
     def _take(self, number: int, area: int, used: int) -> np.ndarray:
+        if used == area:  # no other region needs it
+            return self._decode(number)
         with self._caching:
             segment = self._cache.pop(number, None) or _Segment(area)
             segment.unread -= used

@@ -44,10 +44,11 @@ class PageDecoder:
 
         A JPEG may know its colours better than the TIFF around it. With `as_tagged` that is an error.
         """
-        indices = range(number, len(self._offsets), self._count)
-        if not all(self._lengths[index] for index in indices):
+        if 0 in self._lengths[number :: self._count]:
             return []
-        return [self._decode_plane(index, as_tagged) for index in indices]
+        return [
+            self._decode_plane(index, as_tagged) for index in range(number, len(self._offsets), self._count)
+        ]
 
     def _decode_plane(self, index: int, as_tagged: bool) -> np.ndarray:
         offset, length = self._offsets[index], self._lengths[index]
@@ -81,6 +82,8 @@ class PageDecoder:
 
 
 def interleave(planes: list[np.ndarray]) -> np.ndarray:
+    if len(planes) == 1:
+        return planes[0]
     if len({plane.shape for plane in planes}) > 1:
         raise ValueError("its channels differ in size")
-    return planes[0] if len(planes) == 1 else cv2.merge(planes)
+    return cv2.merge(planes)

@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from typing import Self
 
+import cv2
 import numpy as np
 
 from milrel.hardware.heap import reuse_freed_memory
@@ -18,6 +19,7 @@ class TileReader:
 
     def __init__(self, path: Path, tiles: Tiles) -> None:
         reuse_freed_memory()  # else a fifth of the time goes on page faults
+        cv2.setNumThreads(1)  # its pool would compete with the threads that read
         self._slide = open_slide(path)
         self._size = (tiles.patch_size, tiles.patch_size)
         wanted = tiles.patch_size_level0 / tiles.patch_size
