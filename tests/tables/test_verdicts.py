@@ -51,6 +51,12 @@ def test_the_end_of_a_run_says_what_went_wrong(study):
     assert len(lines) <= 35 and max(map(len, lines)) <= WIDTH
 
 
+def test_columns_close_up_before_a_name_is_shortened(tmp_path):
+    study = build_results(tmp_path, models={"a_name_of_20_letters": FakeModel(skill=-2)}, seeds=(1,))
+    lines = format_leaderboard(study.layout).splitlines()
+    assert "~" not in "".join(lines) and max(map(len, lines)) <= WIDTH
+
+
 def sentences(p, difference=0.02, needed=(np.nan, np.nan)):
     """Of the leader `a`, with the same test against `b` and against chance."""
     key = {"encoder": "e", "score": "attention"}

@@ -143,10 +143,11 @@ def _with_intervals(rows: pd.DataFrame, column: str) -> list[str]:
 
 
 def _aligned(columns: _Columns) -> list[str]:
-    """Long names are shortened. Columns that still do not fit go to a second block."""
+    """To fit, columns close up, then long names are shortened, and then some columns go to a second block."""
     widths = {title: max(map(len, [title, *cells])) for title, cells in columns.items()}
     names = [title for title in _NAMES if title in columns]
-    while sum(widths.values()) + 2 * (len(widths) - 1) > WIDTH:
+    gap = 2 if sum(widths.values()) + 2 * (len(widths) - 1) <= WIDTH else 1
+    while sum(widths.values()) + gap * (len(widths) - 1) > WIDTH:
         widest = max(names, key=widths.__getitem__)
         if widths[widest] <= _SHORTEST_NAME:
             figures = [title for title in columns if title not in names]
@@ -162,7 +163,7 @@ def _aligned(columns: _Columns) -> list[str]:
         ]
         for title, cells in columns.items()
     ]
-    return ["  ".join(line) for line in zip(*padded, strict=True)]
+    return [(" " * gap).join(line) for line in zip(*padded, strict=True)]
 
 
 def _shortened(name: str, width: int) -> str:
