@@ -38,8 +38,8 @@ labels:
   min_coverage: 0 # the share of a tile that must be annotated; 0 means any overlap
 
 training:
-  epochs: 50
-  learning_rate: 1.0e-4
+  epochs: 20 # the default is 50
+  learning_rate: 3.0e-4 # the default is 1.0e-4
   weight_decay: [1.0e-5] # with several, the lowest validation loss decides; the default adds 1.0e-3
 
 precision: auto # a faster precision where the hardware has one and features stay within 1%; or fp32
