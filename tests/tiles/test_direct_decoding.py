@@ -201,6 +201,13 @@ def decoded(monkeypatch):
     return numbers
 
 
+@pytest.mark.parametrize("shape", [(1, 8, 3), (8, 1, 3), (8, 5, 3)])
+def test_a_segment_too_small_for_its_place_is_refused(shape):
+    picture = segments.Segments((16, 8), (8, 8), lambda number: np.zeros(shape, np.uint8), columns=2)
+    with pytest.raises(ValueError, match="smaller than its place"):
+        picture.read((0, 0), (16, 8))
+
+
 def test_threads_decode_each_stored_tile_once(tmp_path, decoded):
     path = write(tmp_path / "s.tif", [(2048, 1024)], tile=(240, 240))
     read_tiles_at(path, sorted(corners_in((0, 0, 2048, 1024), 512)), side=512)

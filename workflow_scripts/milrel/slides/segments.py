@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from milrel.errors import InputError
@@ -47,12 +48,18 @@ class Segments:
             region.fill(255)
         columns = list(self._parts(0, corner[0], size[0]))
         for row, height, from_rows, to_rows in self._parts(1, corner[1], size[1]):
+            pieces = []
             for column, width, from_columns, to_columns in columns:
-                place = region[to_rows, to_columns]
-                pixels = self._take(
-                    row * self._columns + column, width * height, 0 if overlaps else place.size // 3
-                )
-                place[:] = as_rgb(pixels[from_rows, from_columns])
+                shape = to_rows.stop - to_rows.start, to_columns.stop - to_columns.start
+                used = 0 if overlaps else shape[0] * shape[1]
+                piece = self._take(row * self._columns + column, width * height, used)[
+                    from_rows, from_columns
+                ]
+                if piece.shape[:2] != shape:
+                    raise ValueError("a tile or strip is smaller than its place")
+                pieces.append(as_rgb(piece))
+            if pieces:  # in one call, as each may have to wait for another thread
+                cv2.hconcat(pieces, region[to_rows, columns[0][3].start : columns[-1][3].stop])
         return region
 
     def _parts(self, axis: int, start: int, length: int) -> Iterator[tuple[int, int, slice, slice]]:
