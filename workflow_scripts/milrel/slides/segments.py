@@ -58,7 +58,7 @@ class Segments:
                 if piece.shape[:2] != shape:
                     raise ValueError("a tile or strip is smaller than its place")
                 pieces.append(as_rgb(piece))
-            if pieces:  # in one call, as each may have to wait for another thread
+            if pieces:  # in one call, as after each a thread may have to wait for the GIL
                 cv2.hconcat(pieces, region[to_rows, columns[0][3].start : columns[-1][3].stop])
         return region
 

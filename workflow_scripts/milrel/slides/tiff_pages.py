@@ -1,6 +1,7 @@
 """Decoding the tiles or strips of one page of a TIFF, without the GIL and without a shared file position."""
 
 import os
+from functools import lru_cache, partial
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffFrame, TiffPage
 _START, _START_OF_SCAN = b"\xff\xd8", b"\xff\xda"
 # Aperio's JPEGs are RGB, and only the TIFF says so. Adobe's marker tells the decoder: 0 is RGB, 1 is YCbCr.
 _ADOBE_MARKER = b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0"
+_BLOCK, _BLOCKS_KEPT = 2**18, 64
 
 
 class PageDecoder:
@@ -18,6 +20,8 @@ class PageDecoder:
         assert layout is not None
         self._page = layout
         self._file = page.parent.filehandle.fileno()
+        # Neighbouring tiles come in one read, as after each a thread may have to wait for the GIL.
+        self._block_at = lru_cache(_BLOCKS_KEPT)(partial(os.pread, self._file, _BLOCK))
         self._file_size = page.parent.filehandle.size
         self._offsets, self._lengths = page.dataoffsets, page.databytecounts
         self.size = layout.imagewidth, layout.imagelength
@@ -54,7 +58,10 @@ class PageDecoder:
         offset, length = self._offsets[index], self._lengths[index]
         if offset + length > self._file_size:
             raise ValueError("the file is cut short")
-        data = os.pread(self._file, length, offset)
+        if (start := offset % _BLOCK) + length <= _BLOCK:
+            data = self._block_at(offset - start)[start : start + length]
+        else:
+            data = os.pread(self._file, length, offset)
         if self._is_plain_jpeg and self._samples in (1, 3):
             return self._decode_jpeg(data, as_tagged)
         pixels = self._decode_other(data, index, jpegtables=self._page.jpegtables)[0]
@@ -64,7 +71,7 @@ class PageDecoder:
     def _decode_jpeg(self, data: bytes, as_tagged: bool) -> np.ndarray:
         """simplejpeg refuses corrupt data, as OpenSlide does. The other bindings fill it with grey."""
         stream = self._jpeg_head + memoryview(data)[2:]
-        # Tiles share a header, and each call into the library may have to wait for another thread.
+        # Tiles share a header, so one check serves them all.
         if not data.startswith(self._approved_header):
             self._check_header(data, stream, as_tagged)
         return simplejpeg.decode_jpeg(stream, "RGB" if self._samples == 3 else "GRAY")
