@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from milrel.figures.tile_image import NO_TILE, paint, stretch, tile_index_image
+from milrel.figures.tile_image import NO_TILE, paint, rank_shades, stretch, tile_index_image
 from milrel.storage.tiles import Tiles
 
 CORNERS = st.lists(
@@ -36,6 +36,12 @@ def test_paint_takes_numbers_or_colours():
     np.testing.assert_equal(paint(image, np.array([0.25, 0.5])), [[0.5, np.nan, 0.25]])
     colours = np.array([[1, 2, 3], [4, 5, 6]], np.uint8)
     assert paint(image, colours, 255).tolist() == [[[4, 5, 6], [255, 255, 255], [1, 2, 3]]]
+
+
+def test_the_best_tiles_get_the_top_shade_unless_all_tie():
+    np.testing.assert_equal(rank_shades(np.array([1, 1, 1, 0, np.nan])), [1, 1, 1, 0, np.nan])
+    assert rank_shades(np.array([3.0, 9, 4])).tolist() == [0, 1, 0.5]
+    assert rank_shades(np.ones(3)).tolist() == [0, 0, 0]
 
 
 def test_stretch():

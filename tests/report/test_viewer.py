@@ -197,6 +197,13 @@ def test_tiles_that_tie_across_the_cut_are_not_drawn(large, full_size):
     assert not differing(pixels(large)[40:-40, 60:-60], np.array(PINK)).any()
 
 
+def test_the_best_tiles_get_the_top_colour_unless_all_tie(large):
+    shades = "(levels) => levels.map((_, tile) => new Heatmap(levels, [0, 1, 2], 3).height(tile))"
+    assert large.evaluate(shades, [1, 1, 1, 2]) == [1, 1, 1, 0]
+    assert large.evaluate(shades, [3, 1, 2]) == [0, 1, 0.5]
+    assert large.evaluate(shades, [1, 1]) == [0, 0]
+
+
 def test_the_address_holds_the_view(large):
     def view(page):
         await_slide(page, "test_002")

@@ -17,7 +17,7 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from mpl_toolkits.axes_grid1.inset_locator import inset_axes
 from PIL import Image
 
-from milrel.figures.tile_image import NO_TILE, paint, relative_ranks, tile_index_image
+from milrel.figures.tile_image import NO_TILE, paint, rank_shades, tile_index_image
 from milrel.storage.tiles import Tiles
 
 COLOUR_MAP = "viridis"
@@ -68,7 +68,7 @@ def heatmap_figure(view: SlideView, scores: np.ndarray | None, title: str = "") 
 def draw_heatmap(axes: Axes, view: SlideView, scores: np.ndarray | None) -> None:
     """Tiles are coloured by rank, which is all that the corrected protocol rates. NaN is not coloured."""
     painter = SlidePainter(view)
-    painter.draw_tiles(axes, None if scores is None else relative_ranks(scores))
+    painter.draw_tiles(axes, None if scores is None else rank_shades(scores))
     painter.draw_outline(axes)
     painter.draw_scale_bar(axes)
 

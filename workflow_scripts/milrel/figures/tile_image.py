@@ -54,3 +54,9 @@ def relative_ranks(scores: np.ndarray) -> np.ndarray:
     ranks = ranks_from_top(scores)
     scored = np.count_nonzero(ranks)
     return np.where(ranks, (scored - ranks) / max(1, scored - 1), np.nan)
+
+
+def rank_shades(scores: np.ndarray) -> np.ndarray:
+    """Ranks as places on a colour bar. The best tiles reach its top, however many of them tie."""
+    ranks = relative_ranks(scores)
+    return ranks / (np.nanmax(ranks, initial=0) or 1)

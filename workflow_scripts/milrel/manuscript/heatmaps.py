@@ -49,7 +49,8 @@ def _plot(results: DatasetResults, name: str, slide: Slide, rows: list[BoardRow]
         f"The slide is of class {slide.label}.",
         *([] if results.study.config.figure_slides else [TYPICAL_SLIDE]),
         f"Tiles are coloured by their rank within each panel, from seed {results.shown_seed}. Tied tiles "
-        "take the lowest of their ranks, and a score of a class is that of the true class.",
+        "take the lowest of their ranks, and the colours span those in the panel. A score of a class is "
+        "that of the true class.",
         *view_notes(view, slide),
         *row_terms(rows),
     ]

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from milrel.figures.heatmap import RANK, SlidePainter, SlideView, draw_colour_bar, scale_bar_length
-from milrel.figures.tile_image import relative_ranks, stretch
+from milrel.figures.tile_image import rank_shades, stretch
 from milrel.paper import drawing
 from milrel.paper.drawing import PAGE_WIDTH
 
@@ -43,7 +43,7 @@ def draw_heatmaps(
     painter.draw_outline(tissue, fill=drawing.SKY)
     for panel, (_, scores) in zip(panels, heatmaps, strict=True):
         if by_rank:
-            painter.draw_tiles(panel, relative_ranks(scores))
+            painter.draw_tiles(panel, rank_shades(scores))
             painter.draw_outline(panel, weight=0.9)
         else:
             painter.draw_tiles(panel, stretch(scores), opacity=1)

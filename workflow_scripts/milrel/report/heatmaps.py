@@ -5,7 +5,7 @@ import numpy as np
 import shapely
 from matplotlib import colormaps
 
-from milrel.figures.tile_image import paint, relative_ranks, tile_index_image
+from milrel.figures.tile_image import paint, rank_shades, tile_index_image
 from milrel.storage.tiles import Tiles
 
 PALETTE = colormaps["viridis"](np.arange(256), bytes=True)[:, :3]
@@ -29,7 +29,7 @@ def draw_heatmap(background: np.ndarray, tiles: Tiles, scores: np.ndarray) -> np
     """`background` spans `tiles.extent`."""
     height, width = background.shape[:2]
     index_image = tile_index_image(tiles, (width, height))
-    ranks = relative_ranks(scores)
+    ranks = rank_shades(scores)
     colours = paint(index_image, PALETTE[np.rint(255 * np.nan_to_num(ranks)).astype(int)], 0)
     tinted = cv2.addWeighted(colours, OPACITY, background, 1 - OPACITY, 0)
     return cv2.copyTo(tinted, paint(index_image, ~np.isnan(ranks), False).view(np.uint8), background.copy())

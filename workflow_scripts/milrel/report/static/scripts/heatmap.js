@@ -15,9 +15,9 @@ class Heatmap {
     this.count = this.order.length;
   }
 
-  // The share of the other tiles that score lower.
+  // Its place on the colour bar, by how many tiles score lower. The best reach the top, however many tie.
   height(tile) {
-    return (this.count - this.lastRanks[this.levels[tile]]) / Math.max(1, this.count - 1);
+    return (this.count - this.lastRanks[this.levels[tile]]) / Math.max(1, this.count - this.lastRanks[1]);
   }
 
   // The best tiles in order. Those that tie across the cut are not among them, and `tied` counts those.
